@@ -3,6 +3,10 @@
 from tfreader.format.errors import DatasetError
 from tfreader.format.text import printable
 
+# Advice that is wrong once a job may have committed. `shards.commit_status` then replaces it.
+RUN_AGAIN = "Run the same command again: finished work is kept."
+GOES_ON = "The same command goes on from the work that was finished."
+
 
 class JobError(Exception):
     """A job cannot go on: bad data, a full disk, an output in the way. Exit status 1."""
@@ -14,6 +18,10 @@ class UsageError(JobError, ValueError):
 
 class Unavailable(JobError):
     """A service did not answer. The job's finished work is kept for the next attempt."""
+
+
+class RunnerStopped(Unavailable):
+    """The runner lost a worker or ended the job, and no step could say how far it had come."""
 
 
 def as_job_error(error: BaseException) -> JobError | None:

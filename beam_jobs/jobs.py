@@ -5,7 +5,6 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from beam_jobs import storage
 from beam_jobs.arguments import inputs, recipe
 from beam_jobs.arguments.request import make_request
 from beam_jobs.arguments.values import Arguments, switch, whole
@@ -15,7 +14,8 @@ from beam_jobs.pipeline.local import Report
 from beam_jobs.result import Submission
 from beam_jobs.scan.options import Request
 from beam_jobs.shards import cleanup, output
-from tfreader.format.manifest import Manifest, read_manifest
+from beam_jobs.shards.commit_status import read_committed
+from tfreader.format.manifest import Manifest
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Ingest:
     def run(self, report: Report) -> Outcome:
         counters = launch.run(self._build, self.how, report)
         path = self.request.destination.output
-        return Outcome(path, read_manifest(storage.reader(path), path), self.previous, counters)
+        return Outcome(path, read_committed(path), self.previous, counters)
 
     def submit(self) -> Submission:
         return launch.submit(self._build, self.how, self.request.destination.output)

@@ -9,7 +9,6 @@ from typing import Any
 
 import apache_beam as beam
 
-from beam_jobs import storage
 from beam_jobs.arguments import recipe
 from beam_jobs.arguments.intake import REUSE_KEY, REUSE_OPTIONS, make_intake
 from beam_jobs.arguments.values import Arguments, whole
@@ -30,8 +29,9 @@ from beam_jobs.pipeline.objects import Begin, Describe, ReadInputs
 from beam_jobs.pipeline.transforms import announce, side
 from beam_jobs.progress import Advance
 from beam_jobs.shards import cleanup, output
+from beam_jobs.shards.commit_status import checked_if_stopped, read_committed
 from beam_jobs.shards.staging import Staged
-from tfreader.format.manifest import Manifest, read_manifest
+from tfreader.format.manifest import Manifest
 
 Function = Callable[..., Any]
 
@@ -171,11 +171,11 @@ def run_save(
     def staging(advance: Advance) -> Generator[Stowed, None, None]:
         yield from stage(source_batches(source, "the source", chooser), intake, 0, advance)
 
-    with _withdrawn_on_failure(intake), calls.unwrapped():
+    with _withdrawn_on_failure(intake), calls.unwrapped(), checked_if_stopped(intake.job):
         if read is None:
             build = _stage_here(staging, intake, report)
         else:
             build = _stage_inputs(list(source), Reading(read, chooser, calls), intake, how, report)
         counters = launch.run(build, how, report)
     path = intake.job.destination.output
-    return Outcome(path, read_manifest(storage.reader(path), path), old, counters)
+    return Outcome(path, read_committed(path), old, counters)

@@ -27,7 +27,7 @@ def make_intake(arguments: Arguments, shuffle: bool = True) -> tuple[Intake, Man
         how = replace(how, recorded={**how.recorded, **reuse})
     columns = replace(inputs.column_options(arguments), key=how.splits.column)
     # Nothing tells whether two runs see the same rows, so they share no file.
-    job = Job.of(how, where, uuid.uuid4().hex)
+    job = replace(Job.of(how, where, uuid.uuid4().hex), repeatable=False)
     if old is None:
         return Intake(job, columns, how.splits.names), None
     columns = replace(columns, pins=existing_pins(old, where.output), appending=True)

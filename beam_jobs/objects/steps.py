@@ -55,9 +55,12 @@ def read_input(
 
 def second_intake(scanned: Contents, transform: Transform) -> Intake:
     """For the rows that come out of a transform."""
-    columns = ColumnOptions(pins=transform.pins, appending=scanned.job.destination.append)
+    where = scanned.job.destination
+    # A second run has another fingerprint, so the dataset of the first would be in its way.
+    job = replace(scanned.job, repeatable=where.append or where.overwrite)
+    columns = ColumnOptions(pins=transform.pins, appending=where.append)
     remarks = scanned.warnings, scanned.notes
-    return Intake(scanned.job, columns, scanned.splits, (), scanned.files, *remarks)
+    return Intake(job, columns, scanned.splits, (), scanned.files, *remarks)
 
 
 def transform_staged(

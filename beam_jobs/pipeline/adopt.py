@@ -4,7 +4,6 @@ from typing import Any
 
 import apache_beam as beam
 
-from beam_jobs import storage
 from beam_jobs.adoption import survey
 from beam_jobs.adoption.index import index_file
 from beam_jobs.adoption.options import Adoption
@@ -16,8 +15,8 @@ from beam_jobs.pipeline.graph import CommitShards
 from beam_jobs.pipeline.local import Report
 from beam_jobs.pipeline.transforms import Gather, Only, Spread, Step, announce, side
 from beam_jobs.shards import output
+from beam_jobs.shards.commit_status import read_committed
 from beam_jobs.shards.plan import Outline
-from tfreader.format.manifest import read_manifest
 
 
 def _graph(pipeline: beam.Pipeline, adoption: Adoption, watcher: str) -> beam.PCollection:
@@ -54,5 +53,4 @@ def run_adopt(arguments: Arguments, pipeline_options: Any, report: Report) -> Ou
     where, _ = output.inspect(recipe.destination(arguments))
     adoption = Adoption(what.patterns, what.split_from, what.columns.exclude, how_written, where)
     counters = launch.run(lambda p, watcher: _graph(p, adoption, watcher), how, report)
-    manifest = read_manifest(storage.reader(where.output), where.output)
-    return Outcome(where.output, manifest, None, counters)
+    return Outcome(where.output, read_committed(where.output), None, counters)

@@ -23,7 +23,7 @@ from google.api_core import exceptions
 from google.auth.exceptions import GoogleAuthError
 
 from beam_jobs import storage
-from beam_jobs.errors import JobError, Unavailable, UsageError
+from beam_jobs.errors import GOES_ON, JobError, RunnerStopped, Unavailable, UsageError
 from beam_jobs.pipeline import announcement, dataflow_checks, dataflow_options, failures
 from beam_jobs.pipeline.dataflow_service import RemoteJob, job_url, reason
 from beam_jobs.pipeline.local import Build, Report, quiet, settle_failure
@@ -207,9 +207,8 @@ class _Follower:
             return known
         ending = "failed" if state == "FAILED" else f"was {state.lower()}"
         cause = f": {_gist(self._errors[-1]).rstrip('.')}" if self._errors else ""
-        return Unavailable(
-            f"The Dataflow job {ending}{cause}.\nIts logs are at {self._job.url}\n"
-            "The same command goes on from the work that was finished."
+        return RunnerStopped(
+            f"The Dataflow job {ending}{cause}.\nIts logs are at {self._job.url}\n{GOES_ON}"
         )
 
 

@@ -15,10 +15,11 @@ import apache_beam as beam
 from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
-from beam_jobs.errors import JobError, Unavailable
+from beam_jobs.errors import GOES_ON, JobError, RunnerStopped, Unavailable
 from beam_jobs.pipeline import failures
 from beam_jobs.pipeline.monitor import Monitor
 from beam_jobs.shards import cleanup, output
+from beam_jobs.shards.commit_status import has_committed
 from beam_jobs.shards.job import Job
 
 Build = Callable[[beam.Pipeline, str], object]  # adds a job's steps, given the monitor's name
@@ -49,10 +50,7 @@ def quiet() -> Iterator[None]:
 def _explained(error: BaseException) -> BaseException:
     """Only where the user asked Beam for worker processes does an error come this way."""
     if "closed prematurely" in str(error) or type(error).__name__ == "RpcError":
-        return Unavailable(
-            "A worker process died, perhaps for want of memory.\n"
-            "The same command goes on from the work that was finished."
-        )
+        return RunnerStopped(f"A worker process died, perhaps for want of memory.\n{GOES_ON}")
     return failures.unmarked(str(error)) or error
 
 
@@ -78,14 +76,17 @@ def _drain(pipeline: beam.Pipeline, monitor: Monitor, report: Report) -> None:
 
 
 def settle_failure(job: Job, failure: JobError) -> None:
-    """Returns only if the same job, run by someone else meanwhile, has committed."""
+    """Returns only if the job has committed, in this run or in someone else's meanwhile."""
     where = job.destination
     with contextlib.suppress(JobError, OSError):
         cleanup.withdraw(where, job.fingerprint)
-    content, manifest = output.current(where.output)
+    try:
+        content, manifest = output.current(where.output)
+    except (JobError, OSError):
+        raise failure from None  # it says whether the job has committed
     if output.digest_of(content) == where.found_digest:
         raise failure
-    if manifest is None or manifest.fingerprint != job.fingerprint:
+    if not has_committed(job, manifest):
         raise output.overtaken(where.output)  # its clean-up is what made this job fail
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from beam_jobs import storage
 from beam_jobs.progress import Advance
 from beam_jobs.shards import markers, output
+from beam_jobs.shards.commit_status import after_commit
 from beam_jobs.shards.job import META_NAME, Job, staging_root, writer_of
 from beam_jobs.shards.options import Destination
 from beam_jobs.storage.local import unfinished_name
@@ -111,8 +112,9 @@ def _is_still_obsolete(writer: str, job: Job) -> bool:
 
 
 def delete(garbage: Garbage, job: Job, advance: Advance) -> Iterator[set[str]]:
-    wanted = garbage.writer == job.fingerprint or _is_still_obsolete(garbage.writer, job)
-    yield _delete(garbage.paths if wanted else ())
+    with after_commit(job):
+        wanted = garbage.writer == job.fingerprint or _is_still_obsolete(garbage.writer, job)
+        yield _delete(garbage.paths if wanted else ())
 
 
 def _prune(where: Destination, folders: Iterable[str]) -> None:
@@ -124,8 +126,9 @@ def _prune(where: Destination, folders: Iterable[str]) -> None:
 def finish(emptied: Iterable[set[str]], job: Job, advance: Advance) -> Iterator[str]:
     """The last step of a job. Yields the dataset's folder."""
     where = job.destination
-    _prune(where, (folder for folders in emptied for folder in folders))
-    _prune(where, _delete([job.path(markers.marker_name(job.fingerprint))]))
+    with after_commit(job):
+        _prune(where, (folder for folders in emptied for folder in folders))
+        _prune(where, _delete([job.path(markers.marker_name(job.fingerprint))]))
     yield where.output
 
 

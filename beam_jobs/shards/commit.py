@@ -9,6 +9,7 @@ from beam_jobs.progress import Advance
 from beam_jobs.result import EARLIER
 from beam_jobs.shards import output
 from beam_jobs.shards.cleanup import Garbage, copy_to_top, leftovers, list_files, note_obsolete
+from beam_jobs.shards.commit_status import after_commit, has_committed, in_doubt
 from beam_jobs.shards.plan import Outline
 from beam_jobs.shards.write import Written, merged_ledgers
 from beam_jobs.stats.outputs import dataset_files
@@ -114,7 +115,9 @@ def commit(
 ) -> Iterator[Garbage]:
     """Yields what clean-up may then delete. It can run any number of times."""
     job, where = outline.contents.job, outline.contents.job.destination
-    content, manifest = output.current(where.output)
+    with in_doubt(job):  # the runner may be trying this step again
+        content, manifest = output.current(where.output)
+    sizes = None
     if output.digest_of(content) == where.found_digest:
         manifest = _describe(
             outline, list(written), list(rejected), manifest if where.append else None
@@ -125,13 +128,13 @@ def commit(
             note_obsolete(job, sizes)
         if content is None:
             copy_to_top(where.output, manifest)
-        if not storage.store(where.output).swap(
-            job.path(MANIFEST_NAME), content, manifest.to_bytes()
-        ):
-            _, manifest = output.current(where.output)
-    else:
-        sizes = list_files(where.output)
-    if manifest is None or manifest.fingerprint != job.fingerprint:
+        with in_doubt(job):
+            if not storage.store(where.output).swap(
+                job.path(MANIFEST_NAME), content, manifest.to_bytes()
+            ):
+                _, manifest = output.current(where.output)
+    if manifest is None or not has_committed(job, manifest):
         raise output.overtaken(where.output)
-    copy_to_top(where.output, manifest)
-    yield from leftovers(job, manifest, sizes)
+    with after_commit(job):
+        copy_to_top(where.output, manifest)
+        yield from leftovers(job, manifest, list_files(where.output) if sizes is None else sizes)

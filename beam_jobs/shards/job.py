@@ -74,6 +74,7 @@ class Job:
     recipe: Recipe
     destination: Destination
     fingerprint: str
+    repeatable: bool = True  # a second run knows the rows of the first, and does not add them again
 
     @classmethod
     def of(cls, recipe: Recipe, destination: Destination, rows: str) -> "Job":

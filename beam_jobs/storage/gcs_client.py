@@ -20,7 +20,7 @@ from google.auth.transport.requests import AuthorizedSession
 from google.cloud.storage import Client
 from google.cloud.storage.exceptions import DataCorruption
 
-from beam_jobs.errors import JobError, Unavailable, UsageError
+from beam_jobs.errors import RUN_AGAIN, JobError, Unavailable, UsageError
 from tfreader.format.text import printable, quoted
 
 T = TypeVar("T")
@@ -168,7 +168,7 @@ class Connection:
             state = "kept failing" if self._answered else "cannot be reached"
             raise Unavailable(
                 f"{where}: Cloud Storage {state} ({_reason(error.cause)}).\n"
-                "Check the network, then run the same command again: finished work is kept."
+                f"Check the network. {RUN_AGAIN}"
             ) from None
         except exceptions.GoogleAPICallError as error:
             raise JobError(f"{where}: cannot {verb} it ({_reason(error)}).") from None

@@ -15,7 +15,7 @@ import google_crc32c
 import requests
 from google.api_core import exceptions
 
-from beam_jobs.errors import Unavailable
+from beam_jobs.errors import RUN_AGAIN, Unavailable
 from beam_jobs.storage.gcs_client import TIMEOUT, Connection
 from tfreader.format.text import printable
 
@@ -188,8 +188,7 @@ class Upload(io.BufferedIOBase):
         if found and (found.size, found.crc32c) == (self.tell(), self._digest()):
             return {"crc32c": found.crc32c, "generation": found.generation}
         raise Unavailable(
-            f"{printable(self._path)}: Cloud Storage dropped the upload.\n"
-            "Run the same command again: finished work is kept."
+            f"{printable(self._path)}: Cloud Storage dropped the upload.\n{RUN_AGAIN}"
         )
 
     def _withdraw(self, generation: int) -> None:
@@ -199,6 +198,5 @@ class Upload(io.BufferedIOBase):
                 lambda: blob.delete(if_generation_match=generation, timeout=TIMEOUT, retry=None)
             )
         raise Unavailable(
-            f"{printable(self._path)}: the checksum of the upload does not match.\n"
-            "Run the same command again: finished work is kept."
+            f"{printable(self._path)}: the checksum of the upload does not match.\n{RUN_AGAIN}"
         )
