@@ -74,11 +74,16 @@ def _credentials(emulator: str | None) -> Any:
         return AnonymousCredentials()  # enough for a public bucket
 
 
+def is_damaged_upload(error: Exception) -> bool:
+    """The service has no status of its own for bytes that changed on their way."""
+    return isinstance(error, exceptions.BadRequest) and "calculated CRC32C" in _reason(error)
+
+
 def _is_transient(error: Exception) -> bool:
     if isinstance(error, auth_exceptions.GoogleAuthError):
         return error.retryable or isinstance(error, auth_exceptions.TransportError)
     if isinstance(error, exceptions.GoogleAPICallError):
-        return error.code in (408, 429, 500, 502, 503, 504)
+        return error.code in (408, 429, 500, 502, 503, 504) or is_damaged_upload(error)
     return isinstance(error, _BROKEN_TRANSFERS)
 
 

@@ -16,7 +16,7 @@ import requests
 from google.api_core import exceptions
 
 from beam_jobs.errors import RUN_AGAIN, Unavailable
-from beam_jobs.storage.gcs_client import TIMEOUT, Connection
+from beam_jobs.storage.gcs_client import TIMEOUT, Connection, is_damaged_upload
 from tfreader.format.text import printable
 
 FIRST_READ_AHEAD, LONGEST_READ_AHEAD = 1 << 16, 1 << 23
@@ -172,7 +172,9 @@ class Upload(io.BufferedIOBase):
         if response.status_code in (404, 410):
             return self._outcome_of_lost_session(last)
         if not response.ok:
-            raise exceptions.from_http_response(response)
+            error = exceptions.from_http_response(response)
+            # The damage may be in any chunk, and the earlier ones are no longer here to resend.
+            raise self._damaged() if is_damaged_upload(error) else error
         return response.json()
 
     def _confirm(self, response: requests.Response) -> None:
@@ -197,6 +199,9 @@ class Upload(io.BufferedIOBase):
             self._link.retried(
                 lambda: blob.delete(if_generation_match=generation, timeout=TIMEOUT, retry=None)
             )
-        raise Unavailable(
+        raise self._damaged()
+
+    def _damaged(self) -> Unavailable:
+        return Unavailable(
             f"{printable(self._path)}: the checksum of the upload does not match.\n{RUN_AGAIN}"
         )

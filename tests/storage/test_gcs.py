@@ -218,11 +218,16 @@ def test_an_upload_survives_a_fault_at_any_request(proxy, path, fault):
     assert proxy.injected[fault] == 6
 
 
-@pytest.mark.parametrize("size", [1000, len(DATA)])
-def test_an_upload_damaged_on_its_way_is_not_published(proxy, path, size):
-    proxy.script(["flip"], when=lambda request: len(request.body) >= 1000)
-    with pytest.raises(JobError, match="CRC32C"):
-        storage.write(path, DATA[:size])
+def test_a_small_upload_damaged_on_its_way_is_sent_again(proxy, path):
+    proxy.script(["flip"])
+    storage.write(path, DATA[:1000])
+    assert (storage.read(path), proxy.injected) == (DATA[:1000], {"flip": 1})
+
+
+def test_a_large_upload_damaged_on_its_way_is_not_published(proxy, path):
+    proxy.script(["flip"], when=lambda request: request.is_chunk)
+    with pytest.raises(Unavailable, match="checksum of the upload"):
+        storage.write(path, DATA)
     assert STORE.stat(path) is None
 
 
