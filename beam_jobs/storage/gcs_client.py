@@ -163,8 +163,10 @@ class Connection:
             self._require_bucket(path)
             raise FileNotFoundError(2, "No such object", path) from None
         except (exceptions.Unauthorized, exceptions.Forbidden) as error:
+            _forget_credentials()
             raise Unavailable(f"{where}: {self._refusal(error, verb)}") from None
         except auth_exceptions.GoogleAuthError as error:
+            _forget_credentials()
             raise Unavailable(
                 f"{where}: the Google credentials have expired or were rejected "
                 f"({printable(str(error.args[0]))}).\n{LOG_IN}"
@@ -186,7 +188,6 @@ class Connection:
 
     def _refusal(self, error: Exception, verb: str) -> str:
         if self._anonymous:
-            _connect.cache_clear()  # look again next time: a notebook outlives the log-in
             return f"no Google credentials were found, and the public may not {verb} it.\n{LOG_IN}"
         if isinstance(error, exceptions.Unauthorized):
             return f"the Google credentials were rejected ({_reason(error)}).\n{LOG_IN}"
@@ -218,6 +219,11 @@ class Connection:
 @functools.cache
 def _connect(process: int, emulator: str | None) -> Connection:
     return Connection(emulator)
+
+
+def _forget_credentials() -> None:
+    """Look for them again next time: a notebook outlives a log-in."""
+    _connect.cache_clear()
 
 
 def connection() -> Connection:
