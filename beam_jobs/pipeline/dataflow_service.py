@@ -21,6 +21,7 @@ from google.cloud import dataflow
 
 from beam_jobs.errors import Unavailable
 from beam_jobs.pipeline.transforms import NAMESPACE
+from beam_jobs.storage.gcs_client import connection_failure
 from tfreader.format.text import printable
 
 FIRST_DELAY, PATIENCE, PATIENCE_TO_CANCEL = 1.0, 600.0, 15.0
@@ -36,7 +37,7 @@ def _is_transient(error: Exception) -> bool:
 def reason(error: BaseException) -> str:
     cause = error.cause if isinstance(error, exceptions.RetryError) else error
     if isinstance(cause, requests.RequestException):
-        return "the connection failed"
+        return connection_failure(cause)
     return printable(str(getattr(cause, "message", cause)).rstrip("."))
 
 

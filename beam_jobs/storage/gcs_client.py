@@ -5,6 +5,7 @@ import functools
 import http.client
 import os
 import re
+import ssl
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
@@ -87,13 +88,43 @@ def _is_transient(error: Exception) -> bool:
     return isinstance(error, _BROKEN_TRANSFERS)
 
 
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    """requests and urllib3 pass on a cause as an argument as often as they chain it."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        wrapped = (each for each in error.args if isinstance(each, BaseException))
+        error = next(wrapped, error.__cause__ or error.__context__)
+
+
+def connection_failure(error: BaseException) -> str:
+    """In the words of the socket or of TLS. The layers above them would quote the URL."""
+    causes = list(_causes(error))
+    proxied = any(isinstance(cause, requests.exceptions.ProxyError) for cause in causes)
+    failure = "the connection through the proxy failed" if proxied else "the connection failed"
+    for cause in causes:
+        if isinstance(cause, OSError) and not isinstance(cause, requests.RequestException):
+            return printable(f"{failure}: {cause.strerror or cause}")
+    return failure
+
+
+def _remedy(error: BaseException) -> str:
+    for cause in _causes(error):
+        if isinstance(cause, requests.exceptions.ProxyError):
+            return "Check the proxy that HTTPS_PROXY names."
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return "If a proxy inspects TLS here, point REQUESTS_CA_BUNDLE at its certificate."
+    return "Check the network."
+
+
 def _reason(error: BaseException) -> str:
     """The service's own words, without the URL: that of an upload is a credential."""
     response = getattr(error, "response", None)
     if isinstance(error, DataCorruption):
         return "the checksum of the data does not match"
     if not isinstance(response, requests.Response):
-        return "the connection failed"
+        return connection_failure(error)
     try:
         words = response.json()["error"]["message"]
     except (ValueError, LookupError, TypeError):
@@ -175,7 +206,7 @@ class Connection:
             state = "kept failing" if self._answered else "cannot be reached"
             raise Unavailable(
                 f"{where}: Cloud Storage {state} ({_reason(error.cause)}).\n"
-                f"Check the network. {RUN_AGAIN}"
+                f"{_remedy(error.cause)} {RUN_AGAIN}"
             ) from None
         except exceptions.GoogleAPICallError as error:
             raise JobError(f"{where}: cannot {verb} it ({_reason(error)}).") from None

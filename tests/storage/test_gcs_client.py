@@ -1,7 +1,13 @@
 """The connection itself, against servers that know nothing of buckets."""
 
+import datetime
+import ssl
+
 import google.auth
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from google.oauth2.credentials import Credentials
 
 from beam_jobs import storage
@@ -50,3 +56,40 @@ def test_a_new_log_in_is_used_after_a_refusal(server, monkeypatch, status):
         storage.read(PATH)
     log_in("renewed")
     assert storage.read(PATH) == b"1"
+
+
+def self_signed(path):
+    key, name = Ed25519PrivateKey.generate(), x509.Name.from_rfc4514_string("CN=localhost")
+    years = datetime.datetime(2020, 1, 1), datetime.datetime(2120, 1, 1)
+    certificate = x509.CertificateBuilder(name, name, key.public_key(), 1, *years).sign(key, None)
+    pem, pkcs8 = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8
+    private = key.private_bytes(pem, pkcs8, serialization.NoEncryption())
+    path.write_bytes(certificate.public_bytes(pem) + private)
+    return path
+
+
+def failure_at(url, monkeypatch):
+    monkeypatch.setattr(gcs_client, "PATIENCE_AT_FIRST", 0)
+    monkeypatch.setenv("STORAGE_EMULATOR_HOST", url.replace("http:", "https:"))
+    with pytest.raises(Unavailable) as caught:
+        storage.read(PATH)
+    return str(caught.value)
+
+
+def test_an_untrusted_certificate_is_named(tmp_path, monkeypatch):
+    context, server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), Server()
+    context.load_cert_chain(self_signed(tmp_path / "server.pem"))
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with server:
+        message = failure_at(server.url, monkeypatch)
+    assert "certificate verify failed" in message and "REQUESTS_CA_BUNDLE" in message
+
+
+def test_a_proxy_that_refuses_is_named_without_its_password(server, monkeypatch):
+    monkeypatch.setenv("https_proxy", server.url.replace("//", "//me:secret@"))
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("NO_PROXY", "")
+    message = failure_at(server.url, monkeypatch)
+    assert "through the proxy failed: Tunnel connection failed: 501" in message
+    assert "HTTPS_PROXY" in message and "secret" not in message
