@@ -27,6 +27,7 @@ from tfreader.format.text import printable, quoted
 T = TypeVar("T")
 
 TIMEOUT = (10, 60)  # seconds to connect, and of silence
+SLICE = 1 << 16  # bytes of a request that must leave within the time allowed for silence
 FIRST_DELAY, LONGEST_DELAY = 0.25, 32.0
 # A service that has answered is worth waiting for. One that never has is probably out of reach.
 PATIENCE, PATIENCE_AT_FIRST = 300.0, 10.0
@@ -48,6 +49,20 @@ _CONNECTING = threading.Lock()
 
 class _Inflated(Exception):
     """The service is about to send a whole object, decompressed, whatever range was asked for."""
+
+
+class _Adapter(requests.adapters.HTTPAdapter):
+    """Lets an upload take any time while it makes progress.
+
+    urllib3 sends a body in one call, and allows that call only the time for connecting.
+    """
+
+    def send(self, request: Any, *arguments: Any, **options: Any) -> requests.Response:
+        if isinstance(request.body, bytes) and len(request.body) > SLICE:
+            body, request = memoryview(request.body), request.copy()
+            request.body = [body[start : start + SLICE] for start in range(0, len(body), SLICE)]
+            options["timeout"] = TIMEOUT[1]
+        return super().send(request, *arguments, **options)
 
 
 def split(path: str) -> tuple[str, str]:
@@ -146,7 +161,7 @@ class Connection:
         )
         self.session.hooks["response"].append(self._inspect)
         for scheme in ("https://", "http://"):  # the default pool keeps 10 connections
-            self.session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=256))
+            self.session.mount(scheme, _Adapter(pool_maxsize=256))
         self.client = Client(project=None, credentials=credentials, _http=self.session)
         # Only tracing uses it, and it asks about the bucket again after every missing object.
         self.client._bucket_metadata_cache = None

@@ -1,6 +1,7 @@
 """The connection itself, against servers that know nothing of buckets."""
 
 import datetime
+import http.client
 import ssl
 
 import google.auth
@@ -93,3 +94,17 @@ def test_a_proxy_that_refuses_is_named_without_its_password(server, monkeypatch)
     message = failure_at(server.url, monkeypatch)
     assert "through the proxy failed: Tunnel connection failed: 501" in message
     assert "HTTPS_PROXY" in message and "secret" not in message
+
+
+def test_the_time_limit_of_an_upload_is_for_each_slice(server, monkeypatch):
+    sent, send, content = [], http.client.HTTPConnection.send, bytes(range(256)) * 4096
+
+    def noted(link, data):
+        send(link, data)
+        sent.append((len(data), link.sock.gettimeout()))
+
+    monkeypatch.setattr(http.client.HTTPConnection, "send", noted)
+    server.rule = lambda request: Answer(200 if content in request.body else 400, b"{}")
+    storage.write(PATH, content)
+    assert max(size for size, _ in sent) == 65_536
+    assert {seconds for _, seconds in sent} == {60}
