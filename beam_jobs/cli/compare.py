@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _LIMIT_HELP = {
     "linf": "L-infinity distance",
     "js": "Jensen-Shannon divergence, in bits",
-    "missing": "change in the share of rows that are missing, or of values that are not finite",
+    "missing": "change in the share of missing rows, null items, or values that are not finite",
     "new_values": "share of B's values that are categories A lacks",
 }
 _PASSING_SHOWN = 40

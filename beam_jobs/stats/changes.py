@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from beam_jobs.stats.describe import values_at
-from beam_jobs.stats.drift import Drift, as_categories
+from beam_jobs.stats.drift import Drift, as_categories, null_rate
 from beam_jobs.stats.summary import Accumulator, Summary
 from beam_jobs.stats.values import Numbers
 from tfreader.format.figures import show_number, show_share, show_value
@@ -20,6 +20,8 @@ def what_moved(drift: Drift, first: Accumulator, second: Accumulator) -> str:
     failed = {measure.name: measure.value for measure in drift.failed}
     if "missing" in failed:
         return _moved("missing", *map(show_share, drift.missing_rates))
+    if "null_items" in failed:
+        return _moved("null items", show_share(null_rate(a)), show_share(null_rate(b)))
     if "not_finite" in failed and a.numbers and b.numbers:
         return _moved("NaN or infinite", *(_not_finite(side) for side in (a.numbers, b.numbers)))
     if "list_lengths" in failed and a.lengths and b.lengths:

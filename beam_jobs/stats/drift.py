@@ -22,6 +22,7 @@ _FEW_CATEGORIES = 50  # up to which integers are compared as categories
 _RARE = 10  # values seen less often are pooled, or their noise would swamp the divergence
 _DECILES = np.arange(1, 11) / 10
 _NEW_VALUES_SHOWN = 20
+_SHARED_LIMITS = {"null_items": "missing", "not_finite": "missing", "list_lengths": "linf"}
 
 
 class Measure(NamedTuple):
@@ -34,7 +35,7 @@ class Measure(NamedTuple):
         return self.limit is None or self.value <= self.limit
 
     def show(self, number: float) -> str:
-        is_share = self.name in ("missing", "not_finite", "new_values")
+        is_share = self.name in ("missing", "null_items", "not_finite", "new_values")
         return show_share(number) if is_share else f"{number:.3f}"
 
     def __str__(self) -> str:
@@ -97,7 +98,7 @@ def measure_drift(
 
 def _limit(kind: str, noise: float, caution: float, limits: Mapping[str, float]) -> float:
     noise *= caution if kind == "js" else math.sqrt(caution)
-    kind = {"not_finite": "missing", "list_lengths": "linf"}.get(kind, kind)
+    kind = _SHARED_LIMITS.get(kind, kind)
     return limits.get(kind, max(DEFAULT_LIMITS[kind], min(noise, 1.0)))
 
 
@@ -137,6 +138,19 @@ def _value_readings(
         yield _cumulative_distance(
             "list_lengths", a.lengths, b.lengths, 1 / a.present + 1 / b.present
         )
+    if (a.null_items or b.null_items) and _items(a) and _items(b):
+        samples = min(a.present, _items(a)), min(b.present, _items(b))
+        yield _rate_change("null_items", (null_rate(a), null_rate(b)), samples)
+
+
+def _items(side: Summary) -> int:
+    not_finite = side.numbers.nan + side.numbers.infinite if side.numbers else 0
+    return side.size + not_finite + side.null_items
+
+
+def null_rate(side: Summary) -> float:
+    """Of a list's items. A null inner list counts as one."""
+    return side.null_items / _items(side)
 
 
 def _rate_change(name: str, rates: tuple[float, float], sizes: tuple[int, int]) -> _Reading:

@@ -36,7 +36,8 @@ def _of_values(feature: Feature, figures: FeatureStatistics) -> Iterator[Finding
     if detail := not_finite(figures):
         yield Finding("not_finite", name, detail)
     elif rows and not figures.count:
-        yield Finding("empty", name, "only empty lists" if figures.present else "always missing")
+        lists = "only null items" if figures.null_items else "only empty lists"
+        yield Finding("empty", name, lists if figures.present else "always missing")
     if rows > 1 and _is_constant(figures):
         value = show_value(figures.top[0][0], scalar)
         yield Finding(

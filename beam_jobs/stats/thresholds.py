@@ -6,6 +6,7 @@ MEASURE_LABELS = {
     "linf": "L-infinity",
     "js": "Jensen-Shannon",
     "missing": "change in missing rate",
+    "null_items": "change in the rate of null items",
     "not_finite": "change in NaN and infinite rate",
     "new_values": "share of new values",
     "list_lengths": "L-infinity of list lengths",

@@ -6,7 +6,9 @@ import pytest
 
 from beam_jobs.stats.changes import what_moved
 from beam_jobs.stats.drift import measure_drift
-from tests.stats.datasets import accumulate
+from beam_jobs.stats.findings import find
+from tests.stats.datasets import accumulate, figures_of
+from tfreader.format.schema import Feature
 
 
 def drift(a, b, limits=(), **options):
@@ -80,6 +82,17 @@ def test_nan_and_list_lengths_are_watched():
     assert failures(drift([[1]] * 500, [[1, 1]] * 500)) == {"list_lengths"}
 
 
+def test_items_that_become_null_are_watched():
+    full = pa.array([[1.0, 2.0]] * 500)
+    hollow = pa.array([[None, None]] * 500, full.type)
+    assert failures(drift(full, hollow)) == {"null_items"}
+    assert not drift(full, hollow, {"missing": 1}).failed
+    assert values(drift([["a"]] * 9, [["a", "a", "a", None]] * 9))["null_items"] == 0.25
+    side = accumulate({"x": hollow})
+    found = find((Feature("x", side.types["x"]),), figures_of(side), {"train": side}, "train")
+    assert found == [("empty", "x", "only null items")]
+
+
 def test_new_categories_are_not_claimed_from_incomplete_counts():
     ids = pa.array(np.arange(50_000)).cast(pa.string())
     found = drift(ids, ids[::-1])
@@ -99,6 +112,7 @@ def test_default_limits_rise_with_the_number_of_features_but_given_ones_do_not()
     [
         ([1, 2], [1, None], "missing 0% -> 50%"),
         ([1.0, 1.0], [1.0, math.inf], "NaN or infinite 0% -> 50%"),
+        ([[1], [1]], [[1], [None]], "null items 0% -> 50%"),
         ([[1], [1]], [[1], [1, 1, 1]], "mean list length 1 -> 2"),
         (["a", "b"], ["a", "c"], "50% of values are new"),
         (list("aabc"), list("bbbc" * 3 + "ac" * 2), "share of a 50% -> 12.5%"),
