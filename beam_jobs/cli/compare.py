@@ -31,6 +31,10 @@ _LIMIT_HELP = {
 _PASSING_SHOWN = 40
 
 
+def _flag(limit: str) -> str:
+    return f"--max-{limit.replace('_', '-')}"
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("a", metavar="A", help="the baseline: DIR, or DIR:SPLIT for one split")
     parser.add_argument("b", metavar="B", help="what to check against it, in the same form")
@@ -49,7 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     for name, text in _LIMIT_HELP.items():
         limits.add_argument(
-            f"--max-{name.replace('_', '-')}",
+            _flag(name),
             type=_share,
             metavar="X",
             help=f"{text} (default: {DEFAULT_LIMITS[name]})",
@@ -162,11 +166,20 @@ def _describe(result: Comparison, first: Accumulator, second: Accumulator) -> li
         "What moved": moved,
         "New categories": new,
         "Schema changes": changes,
+        "Not measured": _unmeasured(result),
     }.items():
         if rows:
             body = table(rows, "<" * len(rows[0]), heading=False)
             lines += [styled(title, "bold"), *(f"  {line}" for line in body), ""]
     return [*lines, _verdict(result)]
+
+
+def _unmeasured(result: Comparison) -> list[list[str]]:
+    features: dict[tuple[str, str], list[str]] = {}
+    for drift in result.drifts:
+        for gap in drift.unmeasured:
+            features.setdefault(gap, []).append(printable(drift.feature))
+    return [[_flag(kind), f"{listed(names)}: {why}"] for (kind, why), names in features.items()]
 
 
 def _distances(result: Comparison) -> list[str]:
@@ -193,6 +206,8 @@ def _distances(result: Comparison) -> list[str]:
 def _status(drift: Drift) -> str:
     if drift.failed:
         return "DRIFT: " + ", ".join(f"{m} > {m.show(m.limit or 0)}" for m in drift.failed)
+    if drift.unmeasured:
+        return f"not measured: {', '.join(_flag(kind) for kind, _ in drift.unmeasured)}"
     return "ok" if all(m.limit is not None for m in drift.measures) else "ok (dates may move)"
 
 
@@ -207,7 +222,9 @@ def _new_categories(drift: Drift, scalar: str) -> str:
 def _verdict(result: Comparison) -> str:
     compared = counted(len(result.drifts), "feature")
     if result.passed:
-        return styled(f"Passed: no drift past the limits in {compared}.", "green")
+        partly = sum(bool(drift.unmeasured) for drift in result.drifts)
+        caveat = f", but a limit was not measured for {partly:,}" if partly else ""
+        return styled(f"Passed: no drift past the limits in {compared}{caveat}.", "green")
     reasons = [f"drift in {len(result.drifted):,} of {compared}"] * bool(result.drifted)
     if result.schema_changes and not result.allow_schema_changes:
         reasons.append(counted(result.schema_changes, "schema change"))

@@ -75,5 +75,6 @@ def _drift_to_json(drift: Drift) -> dict[str, Any]:
             measure.name: {"value": measure.value, "limit": measure.limit, "passed": measure.passed}
             for measure in drift.measures
         },
+        "not_measured": dict(drift.unmeasured),
         "new_categories": {"count": drift.new_count, "top": list(map(list, drift.new_values))},
     }

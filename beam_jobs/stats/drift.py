@@ -19,6 +19,7 @@ from tfreader.format.statistics import Value
 
 _SIGMAS = 4  # of sampling noise; one false alarm in some 15,000 measures
 _FEW_CATEGORIES = 50  # up to which integers are compared as categories
+_CATEGORY_SCALARS = ("string", "bytes", "int64", "bool")
 _RARE = 10  # values seen less often are pooled, or their noise would swamp the divergence
 _DECILES = np.arange(1, 11) / 10
 _NEW_VALUES_SHOWN = 20
@@ -48,6 +49,7 @@ class Drift(NamedTuple):
     measures: tuple[Measure, ...]
     new_count: int = 0  # categories of the second side that the first lacks
     new_values: tuple[tuple[Value, int], ...] = ()  # the most frequent of them
+    unmeasured: tuple[tuple[str, str], ...] = ()  # limits that were given in vain, and why
 
     @property
     def failed(self) -> list[Measure]:
@@ -87,13 +89,30 @@ def measure_drift(
         Measure(kind, value, None if kind in unchecked else _limit(kind, noise, caution, limits))
         for kind, value, noise in readings
     )
+    unmeasured = tuple(_unmeasured(limits.keys() - {m.name for m in measures}, a, b, scalars))
     if new is None or not len(new):
-        return Drift(name, missing, measures)
+        return Drift(name, missing, measures, unmeasured=unmeasured)
     only_new = np.zeros_like(b.counts.counts)
     only_new[new] = b.counts.counts[new]
     top = most_frequent(b.counts._replace(counts=only_new), min(len(new), _NEW_VALUES_SHOWN))
     shown = tuple(zip(values_at(b, top), only_new[top].tolist(), strict=True))
-    return Drift(name, missing, measures, len(new), shown)
+    return Drift(name, missing, measures, len(new), shown, unmeasured)
+
+
+def _unmeasured(
+    kinds: set[str], a: Summary, b: Summary, scalars: set[str]
+) -> Iterator[tuple[str, str]]:
+    if scalars.isdisjoint(_CATEGORY_SCALARS):  # nobody expects new categories among measurements
+        kinds = kinds - {"new_values"}
+    if not (a.size and b.size):
+        reason = "a side has no values"
+    elif as_categories(a, b, scalars):
+        reason = "A has too many distinct values, or too long ones, to keep them all"
+    elif scalars <= {"int64", "bool"}:
+        reason = f"integers with over {_FEW_CATEGORIES} distinct values are compared as numbers"
+    else:
+        reason = "the types differ"
+    yield from ((kind, reason) for kind in sorted(kinds))
 
 
 def _limit(kind: str, noise: float, caution: float, limits: Mapping[str, float]) -> float:

@@ -74,6 +74,22 @@ def test_limits_decide_the_status(run, pair, flags, status):
     assert run(*pair, *flags.split())[0] == status
 
 
+def test_a_limit_that_cannot_be_applied_is_no_plain_ok(run, tmp_path):
+    numbers = range(3000)
+    columns = {"code": numbers, "text": [f"{n:01000}" for n in numbers], "real": [0.5] * 3000}
+    folder = write_dataset(tmp_path, {"train": columns}, size=1)
+    status, output = run(folder, folder, "--max-new-values", 0)
+    lines = [" ".join(line.split()) for line in output.splitlines()]
+    assert status == 0
+    assert "code 0% 0.000 0.000 not measured: --max-new-values" in lines
+    assert "--max-new-values text: A has too many distinct values" in "".join(lines)
+    assert lines[-1].endswith("in 3 features, but a limit was not measured for 2.")
+    features = json.loads(run(folder, folder, "--max-new-values", 0, "--json")[1])["features"]
+    reason = "integers with over 50 distinct values are compared as numbers"
+    assert features["code"]["not_measured"] == {"new_values": reason}
+    assert "not measured" not in run(folder, folder)[1]
+
+
 @pytest.mark.parametrize("joint", [":", "/"])
 def test_splits_of_one_dataset(run, pair, joint):
     status, output = run(f"{pair[0]}{joint}train", f"{pair[0]}{joint}val", "--json")
