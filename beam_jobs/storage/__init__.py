@@ -6,6 +6,7 @@ from beam_jobs.errors import UsageError
 from beam_jobs.storage.local import LocalStore
 from beam_jobs.storage.store import FileInfo, Store
 from tfreader.format.manifest import ReadFile
+from tfreader.format.text import printable
 
 __all__ = ["FileInfo", "Store", "identity", "is_remote", "join", "read", "reader", "store", "write"]
 
@@ -23,7 +24,9 @@ def store(path: str) -> Store:
 
         return GcsStore()
     if is_remote(path) or path.startswith("gs:/"):
-        raise UsageError(f"{path}: unknown file system.\nUse a local path or gs://BUCKET/PATH.")
+        raise UsageError(
+            f"{printable(path)}: unknown file system.\nUse a local path or gs://BUCKET/PATH."
+        )
     return LocalStore()
 
 

@@ -15,6 +15,7 @@ from typing import IO, Any
 
 from beam_jobs.errors import JobError
 from beam_jobs.storage.store import FileInfo, changed
+from tfreader.format.text import printable
 
 _WRITE_BEHIND_BYTES = 8 << 20
 
@@ -77,7 +78,9 @@ class LocalStore:
         if stat.S_ISDIR(status.st_mode):
             return None
         if not stat.S_ISREG(status.st_mode):
-            raise JobError(f"{path}: a pipe or a device cannot be read twice.\nSave it to a file.")
+            raise JobError(
+                f"{printable(path)}: a pipe or a device cannot be read twice.\nSave it to a file."
+            )
         return _info(path, status)
 
     def walk(self, folder: str) -> Iterator[FileInfo]:
@@ -97,7 +100,9 @@ class LocalStore:
     def _listed(self, path: str) -> FileInfo | None:
         file = self.stat(path)
         if file is None and os.path.islink(path) and not os.path.exists(path):
-            raise JobError(f"{path}: a link to a file that does not exist.\nMend or remove it.")
+            raise JobError(
+                f"{printable(path)}: a link to a file that does not exist.\nMend or remove it."
+            )
         return file
 
     def glob(self, pattern: str) -> Iterator[FileInfo]:
@@ -145,7 +150,7 @@ class LocalStore:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise
             raise JobError(
-                f"{path}: no room to write it ({error.strerror}).\n"
+                f"{printable(path)}: no room to write it ({error.strerror}).\n"
                 "Free some space, pass --compression gzip, or put --staging-dir on another disk."
             ) from None
         finally:

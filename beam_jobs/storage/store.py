@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import IO, Protocol
 
 from beam_jobs.errors import JobError
+from tfreader.format.text import printable
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +61,6 @@ class Store(Protocol):
 
 def changed(path: str) -> JobError:
     return JobError(
-        f"{path}: the file changed while the job was reading it.\n"
+        f"{printable(path)}: the file changed while the job was reading it.\n"
         "Run the job again once nothing is writing to its sources."
     )
