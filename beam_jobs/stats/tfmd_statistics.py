@@ -48,7 +48,11 @@ def _fill(entry: Any, kind: FeatureType, figures: FeatureStatistics, summary: Su
         _fill_strings(body, figures, summary)
     common = body.common_stats
     common.num_non_missing, common.num_missing = figures.present, figures.missing
-    if figures.present:
+    if figures.present and kind.levels > 1:
+        # An Example holds the flattened values, whose least and most in a row are not known.
+        common.tot_num_values = figures.count + (figures.nan or 0) + (figures.infinite or 0)
+        common.avg_num_values = common.tot_num_values / figures.present
+    elif figures.present:
         lengths = figures.list_lengths or (1, 1, 1.0)
         common.min_num_values, common.max_num_values, common.avg_num_values = lengths
         common.tot_num_values = round(lengths[2] * figures.present)

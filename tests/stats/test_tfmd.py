@@ -77,6 +77,14 @@ def test_the_protos_hold_the_figures(tmp_path):
     assert (common.num_missing, common.max_num_values, common.tot_num_values) == (1, 2, 3)
 
 
+def test_nested_lists_count_their_flattened_values(tmp_path):
+    write_dataset(tmp_path, {"train": {"x": [[[1, 2, 3], [4, 5, float("nan")]], [[7, 8]], None]}})
+    content = (tmp_path / "statistics.pb").read_bytes()
+    (dataset,) = statistics_pb2.DatasetFeatureStatisticsList.FromString(content).datasets
+    common = dataset.features[0].num_stats.common_stats
+    assert (common.tot_num_values, common.avg_num_values, common.max_num_values) == (8, 4, 0)
+
+
 def test_the_schema_fits_every_split(tmp_path):
     splits = {"train": {"n": [1] * 9, "s": ["a"] * 9}, "val": {"n": [None], "s": ["c"]}}
     text = (write_dataset(tmp_path, splits) / "schema.pbtxt").read_text()
