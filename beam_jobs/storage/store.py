@@ -32,7 +32,7 @@ class Store(Protocol):
         """Every file under a folder, at any depth and in any order."""
 
     def glob(self, pattern: str) -> Iterator[FileInfo]:
-        """Files that match, and those under folders that match. `**` spans folders."""
+        """Files that match, and those under folders that match. A part `**` spans folders."""
 
     def open(self, file: FileInfo) -> AbstractContextManager[IO[bytes]]:
         """A seekable stream of that version of a file, or the `changed` error."""
