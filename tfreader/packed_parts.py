@@ -13,9 +13,25 @@ import tensorflow as tf
 
 from tfreader.format.packed import GZIP_KEY, ROWS_KEY
 
+# Joining features' strings copies each. That beats a few ops for each feature only where they are
+# so many that a block has few rows.
+FEW_FEATURES = 100
+
 _INTEGERS = (tf.int8, tf.int16, tf.int32, tf.int64)
 _BY_WIDTH = np.array([0, 0, 1, -1, 2, -1, -1, -1, 3], np.int32)  # places in _INTEGERS
 _CLEAR_BITS = (np.arange(256)[:, None] >> np.arange(8) & 1) == 0
+
+
+class Cut(NamedTuple):
+    """A block's row count, and the rows that are wanted."""
+
+    rows: tf.Tensor
+    low: tf.Tensor
+    high: tf.Tensor
+
+    def by_row(self, by_feature: tf.Tensor) -> tf.Tensor:
+        size = [by_feature.shape[0], self.high - self.low]
+        return tf.transpose(tf.slice(by_feature, [0, self.low], size))
 
 
 class Level(NamedTuple):
@@ -96,13 +112,34 @@ class Strings(NamedTuple):
 
 
 def strings(features: Sequence[tf.Tensor], count: tf.Tensor) -> Strings:
-    """From each feature's parts at its last level."""
-    table = tf.concat([*features, [""] * len(features)], 0)
-    sizes = tf.concat(tf.shape_n(list(features)), 0)
-    stored, starts = sizes > 0, tf.cumsum(sizes, exclusive=True)
-    blanks = tf.reduce_sum(sizes) + np.arange(len(features))
-    bitmaps, codes, firsts = (tf.where(stored, starts + part, blanks) for part in range(3))
-    level = Level(tf.gather(table, bitmaps), tf.gather(table, codes), stored, count)
-    uncoded = tf.cast(stored & tf.equal(level.integers, ""), tf.int32)
-    origins = tf.expand_dims(firsts, 1) + tf.expand_dims(uncoded, 1) * tf.range(count)
-    return Strings(level, table, integers(level, tf.int32) + origins)
+    """From each feature's parts at its last level. The table is made only if it is used."""
+    blanks = [""] * len(features)
+    table, sizes = tf.concat([*features, blanks], 0), tf.concat(tf.shape_n(list(features)), 0)
+    stored = sizes > 0
+
+    def places(sizes: tf.Tensor, part: int) -> tf.Tensor:
+        blank = tf.reduce_sum(sizes) + np.arange(len(features))
+        return tf.where(stored, tf.cumsum(sizes, exclusive=True) + part, blank)
+
+    heads, head_sizes = table, sizes
+    if 1 < len(features) <= FEW_FEATURES:
+        heads = tf.concat([*(own[:2] for own in features), blanks], 0)
+        head_sizes = tf.minimum(sizes, 2)
+    bitmaps, codes = (tf.gather(heads, places(head_sizes, part)) for part in range(2))
+    in_order = bytes_between(tf.range(count), tf.stack([0, count]))
+    codes = tf.where(stored & tf.equal(codes, ""), in_order, codes)
+    level = Level(bitmaps, codes, stored, count)
+    return Strings(level, table, integers(level, tf.int32) + tf.expand_dims(places(sizes, 2), 1))
+
+
+def substrings(text: tf.Tensor, bounds: tf.Tensor) -> tf.Tensor:
+    starts = bounds[:-1]
+    return tf.ensure_shape(tf.strings.substr(text, starts, bounds[1:] - starts), [None])
+
+
+def bytes_between(numbers: tf.Tensor, bounds: tf.Tensor) -> tf.Tensor:
+    """The bytes of the numbers between each two of `bounds`."""
+    # TensorFlow has no inverse of `decode_raw`, but a serialised tensor ends with those bytes.
+    content = tf.io.serialize_tensor(numbers)
+    ahead = (tf.size(numbers) - bounds) * numbers.dtype.size
+    return substrings(content, tf.strings.length(content) - ahead)

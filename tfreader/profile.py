@@ -22,6 +22,7 @@ from tfreader.format.statistics import (
 )
 from tfreader.format.text import quoted
 from tfreader.format.vocabulary import Vocabulary, read_vocabulary
+from tfreader.recipe import FLOATS, TEXT
 from tfreader.source import Part
 
 _RANKS = (np.arange(1000) + 0.5) / 1000
@@ -89,6 +90,15 @@ class Profile:
     def may_have_null_items(self, name: str) -> bool:
         figures = self.figures(name)
         return figures is None or any(f.null_items for f in figures)
+
+    def most_bytes(self, name: str) -> int | None:
+        """What holds any of a feature's strings, or any of its integers with their sign."""
+        kind, figures = self.type(name), self.figures(name)
+        if kind is None or figures is None or kind.scalar in FLOATS:
+            return None
+        if kind.scalar in TEXT:
+            return max((f.string_lengths.max for f in figures if f.string_lengths), default=0)
+        return max(int(bound).bit_length() for bound in self.bounds(name)) // 8 + 1
 
     def fixed_length(self, name: str) -> int | None:
         """The length of a list feature, if every list in every split has the same one."""

@@ -32,6 +32,7 @@ class Request:
     null_items: bool
     empty_lists: bool  # adopted shards may hold one in place of a missing value
     ids: Step | None  # a layout may give the ids of this step's strings in their place
+    most_bytes: int | None  # that any stored value takes
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Step:
     has_missing: bool = True
     has_null_items: bool = True
     has_empty_lists: bool = False
+    most_bytes: int | None = None  # of a string or an integer there, if the statistics tell
 
     @property
     def is_ids(self) -> bool:
@@ -126,7 +128,9 @@ class Step:
         null_items = self.has_null_items and bool(kind.levels)
         encoded = self.is_categorical and kind.scalar in TEXT and self.role == "feature"
         feature, ids = Feature(self.name, kind), self if encoded else None
-        return Request(feature, default, presence, null_items, self.has_empty_lists, ids)
+        return Request(
+            feature, default, presence, null_items, self.has_empty_lists, ids, self.most_bytes
+        )
 
 
 @dataclass(frozen=True)

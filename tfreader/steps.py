@@ -50,6 +50,7 @@ class Steps:
             role=role,
             has_missing=self.own.may_miss(name),
             has_null_items=self.own.may_have_null_items(name),
+            most_bytes=self.own.most_bytes(name),
         )
         return self._scaled(self.encoded(self._shaped(step), self._given(self.encode, step)))
 

@@ -177,13 +177,17 @@ def ids_of(step: Step, values: tf.Tensor, known: tf.Tensor | None = None) -> tf.
         values, known = tf.where(known, values, tf.constant(fill, values.dtype)), None
     if step.encoding == "hash":
         text = values if values.dtype == tf.string else tf.as_string(values)
-        ids = tf.strings.to_hash_bucket_fast(text, step.buckets - 1) + 1
+        ids = bucket_of(step, text) + 1
     else:
         ids = _places(step.vocabulary, values)
         if step.encoding == "vocab":
             ids = tf.where(ids < 0, tf.constant(UNKNOWN_ID, tf.int64), ids + FIRST_ID)
     missing = MISSING_ID if step.encoding in ("hash", "vocab") else -1
     return ids if known is None else tf.where(known, ids, tf.constant(missing, tf.int64))
+
+
+def bucket_of(step: Step, text: tf.Tensor) -> tf.Tensor:
+    return tf.strings.to_hash_bucket_fast(text, step.buckets - 1)
 
 
 def _places(vocabulary: Sequence[Any], values: tf.Tensor) -> tf.Tensor:

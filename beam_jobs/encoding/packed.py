@@ -14,8 +14,9 @@ from beam_jobs.encoding.wire import delimited, start_of, varint, wire_values
 from tfreader.format.packed import GZIP_KEY, ROWS_KEY
 from tfreader.format.schema import Feature, Schema
 
-# Half as many read far slower, since a reader pays by the op. Twice as many gain little.
-PACKED_ROWS = 2048
+# A reader pays by the op, so fewer are slower. A power of two would make its transposes miss the
+# processor's cache.
+PACKED_ROWS = 4000
 
 _LEVEL_OVERHEAD = 64  # the most that a level's tags and lengths take
 

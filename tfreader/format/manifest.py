@@ -47,7 +47,7 @@ class Split:
     """A split's shards, and the files that index them.
 
     Joined in order, the `index` files list every block of every shard in order. A block is a run
-    of whole records within one shard, 1,024 rows (packed, 2,048) or fewer.
+    of whole records within one shard, 1,024 rows (packed, 4,000) or fewer.
     """
 
     shards: tuple[Shard, ...] = ()
