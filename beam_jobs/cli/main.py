@@ -96,4 +96,5 @@ def run() -> NoReturn:
     except BrokenPipeError:  # as in `tfshards head … | head -1`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 141
+    gc.freeze()  # or Python would search all of Beam's objects for cycles before it exits
     sys.exit(status)

@@ -39,17 +39,24 @@ def _take_numbers(values: int, width: int, order: np.ndarray, out: int) -> None:
 
 @kernel
 def _take_texts(
-    offsets: int, text: int, text_size: int, order: np.ndarray, out_offsets: int, out: int
+    offsets: int,
+    text: int,
+    text_size: int,
+    order: np.ndarray,
+    starts: int,
+    out_offsets: int,
+    out: int,
 ) -> None:
     """Two passes, so that the processor can have many loads of each under way at once."""
     end = 0
     store32(out_offsets, 0)
     for row in range(order.size):
         at = offsets + 4 * order[row]
+        store32(starts + 4 * row, load32(at))
         end += load32(at + 4) - load32(at)
         store32(out_offsets + 4 * row + 4, end)
     for row in range(order.size):
-        start, to = load32(offsets + 4 * order[row]), load32(out_offsets + 4 * row)
+        start, to = load32(starts + 4 * row), load32(out_offsets + 4 * row)
         size = load32(out_offsets + 4 * row + 4) - to
         if size <= 16 and start + 16 <= text_size:
             copy16(out + to, text + start)
@@ -74,7 +81,8 @@ def _permuted(column: pa.Array, order: np.ndarray) -> pa.Array:
         bounds, text = np.frombuffer(values, np.int32, rows + 1, 4 * column.offset), rest[0]
         taken = [allocate(rows + 1, np.int32), allocate(bounds[-1] - bounds[0])]
         span = (text.address, text.size) if text else (0, 0)
-        _take_texts(address(bounds), *span, order, *map(address, taken))
+        starts = allocate(rows, np.int32)
+        _take_texts(address(bounds), *span, order, address(starts), *map(address, taken))
     else:
         width = kind.bit_width // 8
         taken = [allocate(rows * width)]

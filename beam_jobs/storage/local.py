@@ -11,6 +11,7 @@ import shutil
 import stat
 import uuid
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import IO, Any
 
 from beam_jobs.errors import JobError
@@ -18,6 +19,7 @@ from beam_jobs.storage.store import FileInfo, changed
 from tfreader.format.text import printable
 
 _WRITE_BEHIND_BYTES = 8 << 20
+_DELETERS = 8  # freeing a large file waits for the disk
 
 
 def unfinished_name(path: str) -> str | None:
@@ -55,6 +57,11 @@ class _Streamed(io.BufferedWriter):
             with contextlib.suppress(OSError):  # it is only advice
                 os.posix_fadvise(self.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         return size
+
+
+def _remove(path: str) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        os.remove(path)
 
 
 def _raise(error: OSError) -> None:
@@ -170,9 +177,8 @@ class LocalStore:
         return True
 
     def delete(self, paths: list[str]) -> None:
-        for path in paths:
-            with contextlib.suppress(FileNotFoundError):
-                os.remove(path)
+        with ThreadPoolExecutor(_DELETERS) as pool:
+            list(pool.map(_remove, paths))
 
     def prune(self, folder: str) -> None:
         for parent, _, _ in os.walk(folder, topdown=False):
