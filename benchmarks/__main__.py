@@ -81,7 +81,7 @@ def small_targets(bench: Bench) -> Iterator[Target]:
 def read_rates(bench: Bench) -> dict[str, float]:
     """Of the two datasets that the contest has kept."""
     folders = [bench.folder / "examples", bench.folder / "packed"]
-    flags = ["--packed", folders[1], "--repeats", 1, "--json"]
+    flags = ["--packed", folders[1], "--repeats", 2, "--json"]
     rates = json.loads(
         measure([sys.executable, "-m", "benchmarks.read", folders[0], *flags]).printed
     )

@@ -1,42 +1,86 @@
-"""Fail unless some shards hold the values of a source's key column, each as often as it does.
+"""Fail unless some shards hold a source's rows, each as often as it does, in the given columns.
 
-python -m benchmarks.check SOURCE OUTPUT KEY
+python -m benchmarks.check SOURCE OUTPUT COLUMN...
 """
 
 import json
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.csv
 import pyarrow.dataset
 import tensorflow as tf
 
 import tfreader
 
+BUCKETS = 1_000_000
+_BATCH = 4096
 
-def expected(source: Path, key: str) -> np.ndarray:
+
+def as_id(strings: tf.Tensor) -> tf.Tensor:
+    ids = tf.strings.to_hash_bucket_fast(strings, BUCKETS - 1) + 1
+    return tf.where(strings == "", tf.zeros_like(ids), ids)
+
+
+def checksum(dataset: tf.data.Dataset, ids: bool = False) -> int:
+    """Of the rows in any order. It changes if a value moves to another row or feature."""
+
+    def integers(values: tf.Tensor) -> tf.Tensor:
+        if values.dtype == tf.string:
+            return as_id(values) if ids else tf.strings.to_hash_bucket_fast(values, 2**63 - 1)
+        if values.dtype.is_floating:
+            values = tf.where(values == 0, tf.zeros_like(values), values)  # -0 equals 0
+            values = tf.bitcast(values, tf.int32 if values.dtype == tf.float32 else tf.int64)
+        return tf.cast(values, tf.int64)
+
+    def fingerprints(batch: dict[str, tf.Tensor]) -> tf.Tensor:
+        return tf.fingerprint(tf.stack([integers(batch[name]) for name in sorted(batch)], axis=1))
+
+    batches = dataset.map(fingerprints).as_numpy_iterator()
+    return sum(int(batch.view(np.uint64).sum()) for batch in batches) % 2**64
+
+
+def _dtype(arrow: pa.DataType) -> tf.DType:
+    if pa.types.is_integer(arrow):
+        return tf.int64
+    return tf.float32 if pa.types.is_floating(arrow) else tf.string
+
+
+def expected(source: Path, columns: list[str]) -> tf.data.Dataset:
+    """As pyarrow reads the source."""
     text = pyarrow.dataset.CsvFileFormat(pyarrow.csv.ParseOptions(newlines_in_values=True))
-    kind = "parquet" if any(source.glob("*.parquet")) else text
-    return pyarrow.dataset.dataset(source, format=kind).to_table([key])[key].to_numpy()
+    table = pyarrow.dataset.dataset(
+        source, format="parquet" if any(source.glob("*.parquet")) else text
+    )
+    specs = {name: tf.TensorSpec([None], _dtype(table.schema.field(name).type)) for name in columns}
+
+    def batches() -> Iterator[dict[str, np.ndarray]]:
+        for batch in table.to_batches(columns=columns):
+            yield {name: batch[name].to_numpy(zero_copy_only=False) for name in columns}
+
+    return tf.data.Dataset.from_generator(batches, output_signature=specs)
 
 
-def written(output: Path, key: str) -> np.ndarray:
+def written(output: Path, dtypes: dict[str, tf.DType]) -> tf.data.Dataset:
+    """As stock TensorFlow reads the shards, unless they are packed."""
     manifest = output / "manifest.json"
     if manifest.exists() and json.loads(manifest.read_text())["layout"] == "packed":
-        batches = tfreader.load(str(output), "train", 65_536, features=[key], shuffle=False)
-    else:
-        paths = [str(path) for path in output.rglob("*tfrecord*")]
-        spec = {key: tf.io.FixedLenFeature([], tf.int64)}
-        records = tf.data.TFRecordDataset(paths, "GZIP" if paths[0].endswith(".gz") else "")
-        batches = records.batch(4096).map(lambda some: tf.io.parse_example(some, spec), 2)
-    return np.concatenate([batch[key] for batch in batches.as_numpy_iterator()])
+        return tfreader.load(str(output), "train", _BATCH, features=list(dtypes), shuffle=False)
+    paths = [str(path) for path in output.rglob("*tfrecord*")]
+    specs = {name: tf.io.FixedLenFeature([], dtype) for name, dtype in dtypes.items()}
+    records = tf.data.TFRecordDataset(paths, "GZIP" if paths[0].endswith(".gz") else "")
+    return records.batch(_BATCH).map(lambda some: tf.io.parse_example(some, specs), 2)
+
+
+def check(source: Path, output: Path, columns: list[str]) -> None:
+    wanted = expected(source, columns)
+    found = written(output, {name: spec.dtype for name, spec in wanted.element_spec.items()})
+    if checksum(found) != checksum(wanted):
+        raise SystemExit(f"{output} does not hold the rows of {source}.")
 
 
 if __name__ == "__main__":
-    source, output, key = sys.argv[1:]
-    wanted, found = expected(Path(source), key), written(Path(output), key)
-    if not np.array_equal(np.sort(wanted), np.sort(found)):
-        raise SystemExit(
-            f"{output} holds {len(found):,} rows that are not the {len(wanted):,} read."
-        )
+    check(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:])

@@ -66,7 +66,7 @@ class Bench:
                 while stream.read(1 << 24):
                     pass
         cost = measure(command(source, output), cores)
-        measure([sys.executable, "-m", "benchmarks.check", source, output, TABLES[table].key])
+        measure([sys.executable, "-m", "benchmarks.check", source, output, *TABLES[table].checked])
         ratio = _size(output, "*tfrecord*") / _size(source, "*")
         if not keep:
             shutil.rmtree(output)
@@ -94,8 +94,14 @@ class Bench:
             keep = self.folder / layout if table == "clicks" else None  # for the readers
             yield self.ours(table, rows, "--layout", layout, name=name, keep=keep)
         yield self.peer(table, BEAM, fewer, sys.executable, "stock_beam.py")
-        if self.ray_python:
-            yield self.peer(table, "Ray Data", fewer // 10, self.ray_python, "ray_data.py")
-        if self.tfx_python and "parquet" not in table:
-            yield self.peer(table, "tfx-bsl loop", fewer, self.tfx_python, "tfx_bsl_loop.py")
-            yield self.peer(table, "TFX", fewer // 10, self.tfx_python, "tfx_example_gen.py")
+        tfx = None if "parquet" in table else self.tfx_python
+        for optional in (
+            ("Ray Data", fewer // 10, self.ray_python, "ray_data.py"),
+            ("tfx-bsl loop", fewer, tfx, "tfx_bsl_loop.py"),
+            ("TFX", fewer // 10, tfx, "tfx_example_gen.py"),
+        ):
+            try:
+                if optional[2]:
+                    yield self.peer(table, *optional)
+            except SystemExit as failure:  # it must not cost the rest of a long run
+                print(f"{optional[0]} has no figure for {table}: {failure}", file=sys.stderr)

@@ -16,17 +16,16 @@ import logging
 import time
 from dataclasses import dataclass
 
-import numpy as np
 import tensorflow as tf
 
 import tfreader
+from benchmarks.check import BUCKETS, checksum
 from tfreader.files import locate, opener
 from tfreader.format.manifest import Manifest, read_manifest
 from tfreader.format.schema import WIRE_KINDS
 
 TRIAL_ROWS = 1_000_000
 SHUFFLE_BUFFER = 10_000
-BUCKETS = 1_000_000
 IDS = "tfreader, packed, ids"
 DEFAULTS = {
     "int64_list": (tf.int64, 0),
@@ -85,28 +84,6 @@ def time_epoch(dataset: tf.data.Dataset, rows: int) -> Timing:
     if seen != rows or next(iterator, None) is not None:
         raise SystemExit(f"A contender yielded more than the split's {rows:,} rows.")
     return timing
-
-
-def as_id(strings: tf.Tensor) -> tf.Tensor:
-    ids = tf.strings.to_hash_bucket_fast(strings, BUCKETS - 1) + 1
-    return tf.where(strings == "", tf.zeros_like(ids), ids)
-
-
-def checksum(dataset: tf.data.Dataset, ids: bool = False) -> int:
-    """Of the rows in any order. It changes if a value moves to another row or feature."""
-
-    def integers(values: tf.Tensor) -> tf.Tensor:
-        if values.dtype == tf.string:
-            return as_id(values) if ids else tf.strings.to_hash_bucket_fast(values, 2**63 - 1)
-        if values.dtype.is_floating:
-            values = tf.bitcast(values, tf.int32 if values.dtype == tf.float32 else tf.int64)
-        return tf.cast(values, tf.int64)
-
-    def fingerprints(batch: dict[str, tf.Tensor]) -> tf.Tensor:
-        return tf.fingerprint(tf.stack([integers(batch[name]) for name in sorted(batch)], axis=1))
-
-    batches = dataset.map(fingerprints).as_numpy_iterator()
-    return sum(int(batch.view(np.uint64).sum()) for batch in batches) % 2**64
 
 
 def fastest_stock(

@@ -4,6 +4,7 @@ import itertools
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 
@@ -44,7 +45,12 @@ def clicks(rows: int, random: np.random.Generator) -> pa.Table:
 
 
 def write_table(
-    make: Maker, folder: Path, rows: int, files: int, format: str, batch_rows: int = _BATCH_ROWS
+    make: Maker,
+    folder: Path,
+    rows: int,
+    files: int = 4,
+    format: str = "csv",
+    batch_rows: int = _BATCH_ROWS,
 ) -> list[Path]:
     folder.mkdir(parents=True, exist_ok=True)
     sample = make(100, np.random.default_rng(0))
@@ -105,13 +111,18 @@ class Table:
     write: Callable[[Path, int], object]
     rows: int
     peer_rows: int  # for stock Beam; the slower peers get a tenth
-    key: str = "i0"  # an integer column without gaps, whose values identify the rows written
+    checked: tuple[str, ...]  # columns without gaps, which every contender must write alike
 
 
+_CLICKS = ("label", "i0", "i8", "f1", "c5", "c24")
 TABLES = {
-    "clicks": Table(write_clicks, 10_000_000, 1_000_000),
-    "clicks-parquet": Table(lambda f, n: write_clicks(f, n, format="parquet"), 10_000_000, 500_000),
-    "flights": Table(write_flights, 336_776, 336_776, key="flight"),
-    "wide": Table(lambda f, n: write_table(wide, f, n, 4, "csv", 5000), 100_000, 10_000),
-    "text": Table(lambda f, n: write_table(text, f, n, 4, "csv"), 3_000_000, 500_000),
+    "clicks": Table(write_clicks, 10_000_000, 1_000_000, _CLICKS),
+    "clicks-parquet": Table(
+        partial(write_clicks, format="parquet"), 10_000_000, 1_000_000, _CLICKS
+    ),
+    "flights": Table(write_flights, 336_776, 336_776, ("day", "flight", "carrier", "dest")),
+    "wide": Table(
+        partial(write_table, wide, batch_rows=5000), 100_000, 20_000, ("i0", "x0", "x1999")
+    ),
+    "text": Table(partial(write_table, text), 3_000_000, 1_000_000, ("i0", "stars", "review")),
 }

@@ -100,6 +100,8 @@ def _stage(
     western = _first(part.file.source.name for part, cut in cuts if WESTERN in cut.encodings)
     findings += Findings(files={TOTALS: totals, LATE_WESTERN: western})
     staged = Staged(piece.index, staged_id, tuple(stager.runs), log.rejects)
+    alike = {made: made for made in choices.values()}  # a receipt then holds each only once
+    choices = {name: alike[made] for name, made in choices.items()}
     return Receipt(receipt_id, staged, stager.size, receipts.pack(findings), choices, reader.cuts)
 
 

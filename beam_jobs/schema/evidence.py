@@ -26,7 +26,7 @@ class Place:
         return f"{printable(self.source)}, {self.unit} {self.position:,}"
 
     def shifted(self, lines: int) -> Place:
-        return replace(self, position=self.position + lines)
+        return Place(self.source, self.position + lines, self.unit)
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Tally:
         return f"{quoted(self.value)} ({self.place})"
 
     def shifted(self, lines: int) -> Tally:
-        return replace(self, place=self.place.shifted(lines))
+        return Tally(self.count, self.place.shifted(lines), self.value)
 
 
 def merged(left: Mapping[K, V], right: Mapping[K, V], combine: Callable[[V, V], V]) -> dict[K, V]:
