@@ -100,6 +100,19 @@ def read_targets(rates: dict[str, float]) -> Iterator[Target]:
         yield f"read rate of {name} / stock tf.data's", target, rates[name] / rates["stock tf.data"]
 
 
+def print_targets(bench: Bench, clicks: dict[str, Run], chart: Path | None) -> None:
+    rates = read_rates(bench)
+    if chart:
+        written = {name: run.rate for name, run in clicks.items() if name != BARE}
+        panels = {"CSV to TFRecord, rows/s": written, "Shuffled reading, rows/s": rates}
+        chart.write_text(bar_chart(panels))
+    print("\n| on `clicks` | target | measured |\n|---|--:|--:|")
+    for name, target, value in itertools.chain(
+        read_targets(rates), speed_targets(bench, clicks), small_targets(bench)
+    ):
+        print(f"| {name} | {target} | {value:.2f} |", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("benchmarks", description=__doc__.splitlines()[0])
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
@@ -113,22 +126,11 @@ def main() -> None:
     for layout in ("examples", "packed"):  # compiles the kernels
         bench.ours("clicks", 1000, "--layout", layout)
 
-    results = {}
     for table in args.tables:
-        results[table] = {run.contender: run for run in bench.contest(table)}
-        print_contest(list(results[table].values()))
-    if clicks := results.get("clicks"):
-        rates = read_rates(bench)
-        targets = itertools.chain(
-            speed_targets(bench, clicks), small_targets(bench), read_targets(rates)
-        )
-        print("\n| on `clicks` | target | measured |\n|---|--:|--:|")
-        for name, target, value in targets:
-            print(f"| {name} | {target} | {value:.2f} |", flush=True)
-        if args.chart:
-            written = {name: run.rate for name, run in clicks.items() if name != BARE}
-            panels = {"CSV to TFRecord, rows/s": written, "Shuffled reading, rows/s": rates}
-            args.chart.write_text(bar_chart(panels))
+        runs = {run.contender: run for run in bench.contest(table)}
+        print_contest(list(runs.values()))
+        if table == "clicks":
+            print_targets(bench, runs, args.chart)
 
 
 if __name__ == "__main__":

@@ -30,6 +30,13 @@ def _family(root: psutil.Process, cpu: dict[int, float]) -> int:
     return resident
 
 
+def _high_water_mark(pid: int) -> int:
+    """The figure of `wait4` would include this process's memory, from before the exec."""
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/status") as status:
+        return sum(1024 * int(line.split()[1]) for line in status if line.startswith("VmHWM"))
+    return 0
+
+
 def measure(command: Sequence[object], cores: int | None = None) -> Cost:
     """`cores` confines it to so many."""
     allowed = sorted(os.sched_getaffinity(0))[:cores]
@@ -45,10 +52,8 @@ def measure(command: Sequence[object], cores: int | None = None) -> Cost:
         while not (ended := os.wait4(child.pid, os.WNOHANG))[0]:
             if time.perf_counter() - sampled > 0.5:
                 peak, sampled = max(peak, _family(root, cpu)), time.perf_counter()
-                with contextlib.suppress(OSError), open(f"/proc/{child.pid}/status") as status:
-                    marks = (line.split()[1] for line in status if line.startswith("VmHWM"))
-                    peak = max([peak, *(1024 * int(mark) for mark in marks)])
-            time.sleep(0.01)
+            peak = max(peak, _high_water_mark(child.pid))
+            time.sleep(0.02)
         seconds, (_, status_code, usage) = time.perf_counter() - started, ended
         child.returncode = os.waitstatus_to_exitcode(status_code)
         out.seek(0)

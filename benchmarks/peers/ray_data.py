@@ -16,7 +16,9 @@ def convert(source, output):
         rows = ray.data.read_parquet(source)
     else:
         parsing = pyarrow.csv.ParseOptions(newlines_in_values=True)
-        rows = ray.data.read_csv(source, parse_options=parsing)
+        # Ray cannot write a timestamp, which the flights have.
+        types = pyarrow.csv.ConvertOptions(column_types={"time_hour": pyarrow.string()})
+        rows = ray.data.read_csv(source, parse_options=parsing, convert_options=types)
     rows.write_tfrecords(output)
     for path in Path(output).iterdir():  # Ray gives them another suffix
         path.rename(path.with_suffix(".tfrecord"))
