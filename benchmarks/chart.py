@@ -11,6 +11,10 @@ _STYLE = (
 _LEFT, _BARS, _LINE = 190, 420, 24
 
 
+def rounded(rate: float) -> str:
+    return f"{float(f'{rate:.3g}'):,.0f}"
+
+
 def bar_chart(panels: Mapping[str, Mapping[str, float]]) -> str:
     """Rates by contender, under each title."""
     marks, y = [], 0
@@ -19,11 +23,11 @@ def bar_chart(panels: Mapping[str, Mapping[str, float]]) -> str:
         marks.append(f'<text class="title" y="{y}">{escape(title)}</text>')
         for name, rate in sorted(rates.items(), key=lambda item: -item[1]):
             y, width = y + _LINE, max(_BARS * rate / max(rates.values()), 1)
-            kind = "ours" if name.startswith("tf") and "bsl" not in name else "peer"
+            kind = "ours" if name.startswith(("tfshards", "tfreader")) else "peer"
             marks += [
                 f'<text x="{_LEFT - 8}" y="{y}" text-anchor="end">{escape(name)}</text>',
                 f'<rect class="{kind}" x="{_LEFT}" y="{y - 13}" width="{width:.1f}" height="17"/>',
-                f'<text x="{_LEFT + width + 6:.1f}" y="{y}">{float(f"{rate:.3g}"):,.0f}</text>',
+                f'<text x="{_LEFT + width + 6:.1f}" y="{y}">{rounded(rate)}</text>',
             ]
         y += _LINE // 2
     size = f'width="{_LEFT + _BARS + 80}" height="{y}"'

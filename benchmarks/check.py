@@ -18,6 +18,7 @@ import tfreader
 
 BUCKETS = 1_000_000
 _BATCH = 4096
+_MISSING = {tf.int64: -12345, tf.float32: -12345.0, tf.string: ""}
 
 
 def as_id(strings: tf.Tensor) -> tf.Tensor:
@@ -59,20 +60,29 @@ def expected(source: Path, columns: list[str]) -> tf.data.Dataset:
 
     def batches() -> Iterator[dict[str, np.ndarray]]:
         for batch in table.to_batches(columns=columns):
-            yield {name: batch[name].to_numpy(zero_copy_only=False) for name in columns}
+            filled = {n: batch[n].fill_null(_MISSING[spec.dtype]) for n, spec in specs.items()}
+            yield {name: column.to_numpy(zero_copy_only=False) for name, column in filled.items()}
 
     return tf.data.Dataset.from_generator(batches, output_signature=specs)
 
 
 def written(output: Path, dtypes: dict[str, tf.DType]) -> tf.data.Dataset:
     """As stock TensorFlow reads the shards, unless they are packed."""
-    manifest = output / "manifest.json"
+    manifest, fills = output / "manifest.json", {n: _MISSING[dtype] for n, dtype in dtypes.items()}
     if manifest.exists() and json.loads(manifest.read_text())["layout"] == "packed":
-        return tfreader.load(str(output), "train", _BATCH, features=list(dtypes), shuffle=False)
+        return tfreader.load(
+            str(output), "train", _BATCH, features=list(fills), fill=fills, shuffle=False
+        )
     paths = [str(path) for path in output.rglob("*tfrecord*")]
-    specs = {name: tf.io.FixedLenFeature([], dtype) for name, dtype in dtypes.items()}
+    # Some peers write a missing value as an empty list, on which a dense parse fails.
+    specs = {name: tf.io.RaggedFeature(dtype) for name, dtype in dtypes.items()}
+
+    def parse(records: tf.Tensor) -> dict[str, tf.Tensor]:
+        lists = tf.io.parse_example(records, specs)
+        return {name: lists[name].to_tensor(fills[name], [None, 1])[:, 0] for name in specs}
+
     records = tf.data.TFRecordDataset(paths, "GZIP" if paths[0].endswith(".gz") else "")
-    return records.batch(_BATCH).map(lambda some: tf.io.parse_example(some, specs), 2)
+    return records.batch(_BATCH).map(parse, 2)
 
 
 def check(source: Path, output: Path, columns: list[str]) -> None:

@@ -20,14 +20,18 @@ class Cost:
 
 
 def _family(root: psutil.Process, cpu: dict[int, float]) -> int:
-    """Notes each process's CPU time so far, and returns their resident memory."""
-    resident = 0
+    """Notes each process's CPU time so far, and returns their resident memory.
+
+    Shared pages, which are mostly libraries, count only for the process that has most of them.
+    """
+    private = shared = 0
     with contextlib.suppress(psutil.Error):
         for process in [root, *root.children(recursive=True)]:
             with contextlib.suppress(psutil.Error):
                 cpu[process.pid] = sum(process.cpu_times()[:2])
-                resident += process.memory_info().rss
-    return resident
+                memory = process.memory_info()
+                private, shared = private + memory.rss - memory.shared, max(shared, memory.shared)
+    return private + shared
 
 
 def _high_water_mark(pid: int) -> int:

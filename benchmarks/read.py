@@ -3,9 +3,10 @@
     python -m benchmarks.read EXAMPLES [--packed PACKED] [--json]
 
 Every contender gives all scalar features as dense tensors, and is timed from a new iterator to its
-last batch. The stock pipeline gets the best of serial and parallel interleave, with autotune on and
-off, and a shuffle buffer smaller than tfreader's windows. In a pass that is not timed, every
-contender's rows must add up to the checksum of a plain, unshuffled read of the EXAMPLES shards.
+last batch. The stock pipeline gets the best of serial and parallel interleave, autotune on and off,
+and one or many threads an op. It may yield in any order, and its shuffle buffer is smaller than
+tfreader's windows. In a pass that is not timed, every contender's rows must add up to the checksum
+of a plain, unshuffled read of the EXAMPLES shards.
 """
 
 import argparse
@@ -24,9 +25,10 @@ from tfreader.files import locate, opener
 from tfreader.format.manifest import Manifest, read_manifest
 from tfreader.format.schema import WIRE_KINDS
 
-TRIAL_ROWS = 1_000_000
+TRIAL_ROWS = 600_000
 SHUFFLE_BUFFER = 10_000
 IDS = "tfreader, packed, ids"
+SETTINGS = (("serial", "parallel"), ("autotune off", "autotune on"), ("many threads", "one thread"))
 DEFAULTS = {
     "int64_list": (tf.int64, 0),
     "float_list": (tf.float32, 0.0),
@@ -53,12 +55,15 @@ def shard_paths(root: str, manifest: Manifest, split: str) -> list[str]:
 
 
 def stock(
-    root: str, manifest: Manifest, split: str, batch_size: int, parallel: bool, autotune: bool
+    root: str, manifest: Manifest, split: str, batch_size: int, *settings: bool
 ) -> tf.data.Dataset:
+    parallel, autotune, one_thread = settings
     paths, specs = shard_paths(root, manifest, split), scalar_specs(manifest)
     codec = "GZIP" if manifest.gzip_files else ""
     options = tf.data.Options()
-    options.autotune.enabled = autotune
+    options.autotune.enabled, options.deterministic = autotune, False
+    if one_thread:
+        options.threading.max_intra_op_parallelism = 1
     return (
         tf.data.Dataset.from_tensor_slices(paths)
         .shuffle(len(paths))
@@ -91,10 +96,10 @@ def fastest_stock(
 ) -> dict[str, tf.data.Dataset]:
     """The winner of a trial on the first batches, by its name."""
     batches, trials = min(TRIAL_ROWS, manifest.splits[split].rows) // batch_size, []
-    for parallel, autotune in itertools.product((False, True), repeat=2):
-        dataset = stock(root, manifest, split, batch_size, parallel, autotune)
-        name = (
-            f"stock, {'parallel' if parallel else 'serial'}, autotune {'on' if autotune else 'off'}"
+    for settings in itertools.product((False, True), repeat=3):
+        dataset = stock(root, manifest, split, batch_size, *settings)
+        name = ", ".join(
+            ["stock", *(names[on] for names, on in zip(SETTINGS, settings, strict=True))]
         )
         trials.append((time_epoch(dataset.take(batches), batches * batch_size), name, dataset))
     _, name, dataset = min(trials)
@@ -108,7 +113,14 @@ def contenders(
     manifest = read_manifest(opener(root), root)
     if manifest.layout != "examples":
         raise SystemExit(f"{root} is {manifest.layout}. Pass such a dataset as --packed.")
-    specs, found = scalar_specs(manifest), fastest_stock(root, manifest, split, batch_size)
+    specs, rows = scalar_specs(manifest), manifest.splits[split].rows
+    codec = "GZIP" if manifest.gzip_files else ""
+    records = tf.data.TFRecordDataset(shard_paths(root, manifest, split), codec).batch(4096)
+    plain = records.map(lambda rows: tf.io.parse_example(rows, specs), num_parallel_calls=2)
+    expected = functools.cache(functools.partial(checksum, plain))
+    expected(ids=False)  # it also brings the shards into the page cache, for the trial
+
+    found = fastest_stock(root, manifest, split, batch_size)
     ours = functools.partial(
         tfreader.load, split=split, batch_size=batch_size, features=list(specs), shuffle=True
     )
@@ -118,13 +130,11 @@ def contenders(
         found["tfreader, packed"] = ours(packed)
         found[IDS] = ours(packed, encode=dict.fromkeys(strings, f"hash:{BUCKETS}"))
 
-    codec = "GZIP" if manifest.gzip_files else ""
-    records = tf.data.TFRecordDataset(shard_paths(root, manifest, split), codec).batch(4096)
-    plain = records.map(lambda rows: tf.io.parse_example(rows, specs), num_parallel_calls=2)
-    expected = functools.cache(functools.partial(checksum, plain))
     for name, dataset in found.items():
         if checksum(dataset) != expected(ids=name == IDS):
             raise SystemExit(f"{name!r} did not read the rows that {root} holds.")
+        if rows > batch_size and checksum(dataset.take(1)) == checksum(dataset.take(1)):
+            raise SystemExit(f"{name!r} began two epochs with the same batch.")
     return found
 
 
@@ -150,10 +160,10 @@ def main() -> None:
         return
     baseline = min(timing for name, timing in best.items() if name.startswith("stock"))
     print(f"{rows:,} rows, batch {args.batch_size:,}, best of {args.repeats}")
-    print(f"{'':32}{'rows/s':>12}{'CPU µs/row':>12}{'/ best stock':>14}")
+    print(f"{'':46}{'rows/s':>12}{'CPU µs/row':>12}{'/ best stock':>14}")
     for name, timing in best.items():
         rate, cost = rows / timing.seconds, timing.cpu_seconds / rows * 1e6
-        print(f"{name:32}{rate:12,.0f}{cost:12.2f}{baseline.seconds / timing.seconds:14.2f}")
+        print(f"{name:46}{rate:12,.0f}{cost:12.2f}{baseline.seconds / timing.seconds:14.2f}")
 
 
 if __name__ == "__main__":

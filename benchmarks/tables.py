@@ -111,10 +111,10 @@ class Table:
     write: Callable[[Path, int], object]
     rows: int
     peer_rows: int  # for stock Beam; the slower peers get a tenth
-    checked: tuple[str, ...]  # columns without gaps, which every contender must write alike
+    checked: tuple[str, ...]  # columns that every contender must write alike
 
 
-_CLICKS = ("label", "i0", "i8", "f1", "c5", "c24")
+_CLICKS = ("label", "i0", "i6", "f2", "c4", "c24")  # i6, f2 and c4 have missing values
 TABLES = {
     "clicks": Table(write_clicks, 10_000_000, 1_000_000, _CLICKS),
     "clicks-parquet": Table(

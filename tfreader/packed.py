@@ -17,10 +17,12 @@ from tfreader.recipe import TEXT, Request
 class Packed:
     record_a_row: ClassVar[bool] = False
 
-    def __init__(self, requests: Sequence[Request], compressed: bool) -> None:
+    def __init__(self, requests: Sequence[Request], compressed: bool, batch_size: int) -> None:
         self._compressed = compressed
         self._groups: list[Scalars | Lists] = [
-            *grouped([request for request in requests if not request.feature.type.levels]),
+            *grouped(
+                [request for request in requests if not request.feature.type.levels], batch_size
+            ),
             *(Lists(request) for request in requests if request.feature.type.levels),
         ]
 

@@ -65,7 +65,8 @@ class Lists:
         shares = map(tf.strings.reduce_join, rows["shares"])
         inner = [tf.io.decode_raw(next(shares), tf.int32) for _ in range(kind.levels - 1)]
         if carrier(request) == tf.string:
-            starts = _starts(tf.io.decode_raw(next(shares), tf.int32))
+            # A batch's text may pass 2 GB, though a block's cannot.
+            starts = _starts(tf.cast(tf.io.decode_raw(next(shares), tf.int32), tf.int64))
             flat = parts.substrings(next(shares), starts)
         else:
             flat = tf.io.decode_raw(next(shares), carrier(request))
@@ -93,4 +94,4 @@ def _flat(matrix: tf.Tensor) -> tf.Tensor:
 
 
 def _starts(sizes: tf.Tensor) -> tf.Tensor:
-    return tf.concat([[0], tf.cumsum(_flat(sizes))], 0)
+    return tf.pad(tf.cumsum(_flat(sizes)), [[1, 0]])

@@ -81,7 +81,7 @@ def number_level(pairs: tf.Tensor, count: tf.Tensor) -> Level:
 
 
 def integers(level: Level, dtype: tf.DType) -> tf.Tensor:
-    """A row for each feature, of zeros where its part is empty."""
+    """A row for each feature, of zeros where its part is empty. A wider part is an error."""
     features = level.integers.shape[0]
     kinds = [kind for kind in _INTEGERS if kind.size <= dtype.size]
     count = tf.maximum(level.items, 1)
@@ -139,7 +139,12 @@ def substrings(text: tf.Tensor, bounds: tf.Tensor) -> tf.Tensor:
 
 def bytes_between(numbers: tf.Tensor, bounds: tf.Tensor) -> tf.Tensor:
     """The bytes of the numbers between each two of `bounds`."""
+    content, first = as_bytes(numbers)
+    return substrings(content, first + bounds * numbers.dtype.size)
+
+
+def as_bytes(numbers: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """A string that holds the numbers' bytes, which must be under 2 GB, and where they start."""
     # TensorFlow has no inverse of `decode_raw`, but a serialised tensor ends with those bytes.
     content = tf.io.serialize_tensor(numbers)
-    ahead = (tf.size(numbers) - bounds) * numbers.dtype.size
-    return substrings(content, tf.strings.length(content) - ahead)
+    return content, tf.strings.length(content) - tf.size(numbers) * numbers.dtype.size

@@ -25,26 +25,28 @@ Encoder: TypeAlias = Callable[[tf.Tensor], Tensors]
 
 _WORD = 8
 _LONGEST_PADDED = 40  # holds a UUID or a SHA-1. A longer string's padding would waste memory
+_MOST_PADDED_BYTES = 2**30  # of a batch, which must fit one serialised tensor
 
 
-def grouped(requests: Sequence[Request]) -> Iterator[Scalars]:
+def grouped(requests: Sequence[Request], batch_size: int) -> Iterator[Scalars]:
+    may_pad = batch_size * sum(_padded_width(r) or 0 for r in requests) <= _MOST_PADDED_BYTES
     groups: dict[tuple[type[Scalars], Any], list[Request]] = {}
     for request in requests:
-        groups.setdefault(_kind(request), []).append(request)
+        groups.setdefault(_kind(request, may_pad), []).append(request)
     return (kind(alike) for (kind, _), alike in groups.items())
 
 
-def _kind(request: Request) -> tuple[type[Scalars], Any]:
+def _kind(request: Request, may_pad: bool) -> tuple[type[Scalars], Any]:
     if request.feature.type.scalar not in TEXT:
         return _Numbers, carrier(request)
     if request.ids and request.ids.encoding == "hash" and request.ids.fill is None:
         return _Hashed, carrier(request)
     width = _padded_width(request)
-    return (_Padded, width) if width else (_Strings, carrier(request))
+    return (_Padded, width) if width and may_pad else (_Strings, carrier(request))
 
 
 def _padded_width(request: Request) -> int | None:
-    if request.ids or request.most_bytes is None:
+    if _scalar(request) not in TEXT or request.ids or request.most_bytes is None:
         return None
     longest = max(request.most_bytes, len(tf.compat.as_bytes(stored_default(request))), 1)
     return -(-longest // _WORD) * _WORD if longest <= _LONGEST_PADDED else None
@@ -195,10 +197,8 @@ class _Padded(_Strings):
     def _deliver(self, *matrices: tf.Tensor) -> list[tf.Tensor]:
         words, lengths = matrices
         features, width = len(self.requests), words.shape[2] * _WORD
-        content = tf.io.serialize_tensor(words)  # it ends with the words' bytes
-        lengths, cells = tf.transpose(lengths), tf.size(lengths)
-        first = tf.strings.length(content) - cells * width
-        starts = tf.range(first, first + cells * width, features * width)
+        (content, first), lengths = parts.as_bytes(words), tf.transpose(lengths)
+        starts = tf.range(first, tf.strings.length(content), features * width)
         starts += np.arange(features, dtype=np.int32)[:, None] * width
         fault = "A string is longer than the dataset's statistics say. Write the dataset again."
         fits = tf.raw_ops.Assert(condition=tf.reduce_max(lengths) <= width, data=[fault])

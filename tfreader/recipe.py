@@ -203,6 +203,7 @@ def _shown(value: Any) -> str:
 
 def _step_to_json(step: Step) -> dict[str, Any]:
     data = {field.name: getattr(step, field.name) for field in dataclasses.fields(step)}
+    del data["most_bytes"]  # it says nothing of what a model will be given
     data.update(type=str(step.type), bounds=list(step.bounds), fill=_value_to_json(step.fill))
     return {**data, "vocabulary": [_value_to_json(value) for value in step.vocabulary]}
 

@@ -37,7 +37,7 @@ def build(
 ) -> Dataset:
     """The worker's batches, each cut into an element for each of its `replicas`."""
     schedule, threads = plan.schedule, _threads()
-    layout = _layout(parts, recipe)
+    layout = _layout(parts, recipe, schedule.worker_batch)
     order = Order(plan, Fetcher(plan.blocks, layout, cache), layout, threads)
     size = None if schedule.remainder == "keep" else schedule.worker_batch // replicas
 
@@ -62,10 +62,11 @@ def build(
     )
 
 
-def _layout(parts: Sequence[Part], recipe: Recipe) -> Layout:
+def _layout(parts: Sequence[Part], recipe: Recipe, batch_size: int) -> Layout:
     if parts[0].manifest.layout == "examples":
         return Examples(recipe.requests())
-    return Packed(recipe.requests(), any(part.manifest.compression == "gzip" for part in parts))
+    compressed = any(part.manifest.compression == "gzip" for part in parts)
+    return Packed(recipe.requests(), compressed, batch_size)
 
 
 def _next_epoch() -> Dataset:

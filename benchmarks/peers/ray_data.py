@@ -15,7 +15,7 @@ def convert(source, output):
     if any(Path(source).glob("*.parquet")):
         rows = ray.data.read_parquet(source)
     else:
-        parsing = pyarrow.csv.ParseOptions(newlines_in_values=True)
+        parsing = pyarrow.csv.ParseOptions(newlines_in_values=any(Path(source).glob("text*")))
         # Ray cannot write a timestamp, which the flights have.
         types = pyarrow.csv.ConvertOptions(column_types={"time_hour": pyarrow.string()})
         rows = ray.data.read_csv(source, parse_options=parsing, convert_options=types)

@@ -1,6 +1,7 @@
 """The usual hand-written Beam job: a proto a row, then WriteToTFRecord. No shuffle, no statistics.
 
-It is told the columns' types, and runs in a process for each core.
+It is told the columns' types, and runs in a process for each core; one file is read by one of them.
+A third argument of 0 leaves the shards to Beam, which spares it a GroupByKey of all records.
 """
 
 import csv
@@ -50,7 +51,7 @@ def kind_of(arrow):
     return "int" if pa.types.is_integer(arrow) else "float" if pa.types.is_floating(arrow) else ""
 
 
-def main(source, output):
+def main(source, output, shards=8):
     paths = sorted(map(str, Path(source).iterdir()))
     parquet = paths[0].endswith(".parquet")
     if parquet:
@@ -67,7 +68,7 @@ def main(source, output):
         rows = files | (beam.io.ReadAllFromParquet() if parquet else beam.FlatMap(csv_rows))
         records = rows | beam.ParDo(Encode({f.name: kind_of(f.type) for f in schema}))
         records | beam.io.WriteToTFRecord(
-            f"{output}/data", file_name_suffix=".tfrecord", num_shards=8
+            f"{output}/data", file_name_suffix=".tfrecord", num_shards=int(shards)
         )
 
 

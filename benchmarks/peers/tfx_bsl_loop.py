@@ -16,7 +16,8 @@ def as_lists(column):
     elif not pa.types.is_integer(column.type):
         column = column.cast(pa.string()).cast(pa.binary())
     present = column.is_valid().to_numpy(zero_copy_only=False)
-    return pa.ListArray.from_arrays(np.cumsum([0, *present], dtype=np.int32), column.drop_null())
+    offsets = np.cumsum(np.concatenate([[0], present]), dtype=np.int32)
+    return pa.ListArray.from_arrays(offsets, column.drop_null())
 
 
 source, output = map(Path, sys.argv[1:])
@@ -24,7 +25,8 @@ output.mkdir()
 for path in sorted(source.iterdir()):
     batches = pyarrow.csv.open_csv(
         path,
-        parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True),
+        read_options=pyarrow.csv.ReadOptions(block_size=8 << 20),
+        parse_options=pyarrow.csv.ParseOptions(newlines_in_values=path.name.startswith("text")),
         convert_options=pyarrow.csv.ConvertOptions(strings_can_be_null=True),
     )
     with tf.io.TFRecordWriter(str(output / f"{path.stem}.tfrecord")) as writer:

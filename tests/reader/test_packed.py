@@ -27,9 +27,12 @@ def test_integers_and_fills_on_either_side_of_32_bits(tmp_path):
     assert read(tmp_path, fill=fills) == expected | {n: [1, fill, 0] for n, fill in fills.items()}
 
 
-@pytest.mark.parametrize("few_features", [1, 100])
-def test_strings_on_either_side_of_each_width(tmp_path, monkeypatch, few_features):
-    monkeypatch.setattr("tfreader.packed_parts.FEW_FEATURES", few_features)
+@pytest.mark.parametrize(
+    "limit", [None, "packed_parts.FEW_FEATURES", "packed_scalars._MOST_PADDED_BYTES"]
+)
+def test_strings_on_either_side_of_each_width(tmp_path, monkeypatch, limit):
+    if limit:
+        monkeypatch.setattr(f"tfreader.{limit}", 1)
     columns = {
         f"{size}{twin}": [
             *(b"\xff" * size, bytes(size), b"", None),
@@ -65,5 +68,5 @@ def test_statistics_that_understate_a_value_cannot_cut_it_short(tmp_path, kind, 
     figures = content["splits"]["val"]["a"]
     figures.update({"min": 1, "max": 1, "string_lengths": {"min": 1, "max": 1, "mean": 1}})
     path.write_text(json.dumps(content))
-    with pytest.raises(tf.errors.InvalidArgumentError):
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"statistics say|partitions"):
         read(tmp_path)
