@@ -54,13 +54,15 @@ def inherited(arguments: Arguments, old: Manifest) -> Arguments:
         )
     formats = {"compression": old.compression, "layout": old.layout, "shuffle": old.shuffled}
     kept = {name: old.options[name] for name in _INHERITED if name in old.options}
-    changed = [flag(name) for name, was in formats.items() if arguments.get(name, was) != was]
+    keeps = "An append keeps the dataset's own choice of"
+    remedy = "Leave that out, or write the dataset again with --overwrite."
+    for name, was in formats.items():
+        if arguments.get(name, was) != was:
+            own = ("on" if was else "off") if isinstance(was, bool) else was
+            raise UsageError(f"{keeps} {flag(name)}, which is {own}.\n{remedy}")
     if _shares(split_rule({**kept, **arguments})) != _shares(split_rule(kept)):
-        changed.append("the split rule")
-    if changed:
         raise UsageError(
-            f"An append keeps the dataset's own choice of {changed[0]}.\nLeave that out, or write "
-            "the dataset again with --overwrite. Pass --into SPLIT to add to one split."
+            f"{keeps} the split rule.\n{remedy} Pass --into SPLIT to add to one split."
         )
     if "shards" in arguments:
         kept.pop("shard_size", None)

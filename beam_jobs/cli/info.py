@@ -97,6 +97,7 @@ def _overview(
 ) -> list[str]:
     facts = [counted(manifest.rows, "row"), counted(len(manifest.schema), "feature")]
     facts += ["shuffled" if manifest.shuffled else "in source order"]
+    facts += [manifest.layout] * (manifest.layout != "examples")
     facts += [manifest.compression] * (manifest.compression != "none")
     facts += [f"version {manifest.version}"] * (manifest.version > 1)
     return [

@@ -58,7 +58,12 @@ def add_output_flags(parser: argparse.ArgumentParser) -> None:
         choices=COMPRESSIONS,
         help="of shards, or of packed records (default: none)",
     )
-    add("--layout", choices=LAYOUTS, help="how rows lie in records (default: examples)")
+    add(
+        "--layout",
+        choices=LAYOUTS,
+        help="examples (default): a record a row, for any tool. "
+        "packed: smaller, and faster to read with tfreader",
+    )
     add("--overwrite", action="store_true", help="replace a dataset that is there")
     add("--append", action="store_true", help="add the sources that the dataset has not seen")
     add("--into", metavar="SPLIT", help="with --append: put every new row in this split")

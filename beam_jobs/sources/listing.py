@@ -23,6 +23,7 @@ _NOT_A_TABLE = re.compile(
     re.IGNORECASE,
 )
 _COPY = re.compile(r"(~|\.(bak|old|orig|gz|bz2|xz|zst|zip))$")
+_OUR_INDEX = re.compile(r"(.*)/_meta/[0-9a-f]{16}/index-[-\d]+\.bin", re.DOTALL)
 _TABLE_FORMATS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 
 
@@ -70,6 +71,15 @@ def _refuse_table_formats(root: str, paths: Iterable[str]) -> None:
             )
 
 
+def _refuse_datasets(files: Iterable[FileInfo]) -> None:
+    for file in files:
+        if found := _OUR_INDEX.fullmatch(file.path):
+            raise JobError(
+                f"{printable(found[1])}: this is a tfshards dataset, not a folder of tables.\n"
+                "Ingest its sources again, or name a split's folder to take that as plain Examples."
+            )
+
+
 def _expand(
     pattern: str, ours: Sequence[str], own: Sequence[str]
 ) -> tuple[list[FileInfo], list[str]]:
@@ -90,6 +100,7 @@ def _expand(
         and not file.path.startswith(inside)
         and file.path not in own
     ]
+    _refuse_datasets(files)
     # `*.json` asks for those very files.
     asked = posixpath.splitext(pattern)[1] if _GLOB.search(pattern) else ""
     passed = {

@@ -123,3 +123,12 @@ def test_the_documented_decoding(job, compression):
         name: (decoded, [row is not None for row in rows])
         for name, (_, _, rows, decoded) in cases.items()
     }
+
+
+def test_info_and_a_refused_append_name_the_layout(job, tmp_path):
+    folder = job("a\n1\n").folder
+    assert ", packed" in cli("info", folder).out.splitlines()[0]
+    (more := tmp_path / "more.csv").write_text("a\n2\n")
+    refusal = cli("ingest", more, "-o", folder, "--append", "--layout", "examples")
+    assert refusal.status == 2
+    assert "--layout, which is packed" in refusal.err
