@@ -79,7 +79,7 @@ def written(output: Path, dtypes: dict[str, tf.DType]) -> tf.data.Dataset:
 
     def parse(records: tf.Tensor) -> dict[str, tf.Tensor]:
         lists = tf.io.parse_example(records, specs)
-        return {name: lists[name].to_tensor(fills[name], [None, 1])[:, 0] for name in specs}
+        return {name: lists[name].to_tensor(fills[name], shape=[None, 1])[:, 0] for name in specs}
 
     records = tf.data.TFRecordDataset(paths, "GZIP" if paths[0].endswith(".gz") else "")
     return records.batch(_BATCH).map(parse, 2)
