@@ -194,7 +194,8 @@ class Reader:
         replicas = strategy.num_replicas_in_sync
         if self.batch_size % replicas:
             raise ValueError(uneven_batch(self.batch_size, replicas, "replica"))
-        if len(strategy.extended.worker_devices) == replicas:
+        # The default strategy has one replica, and cannot list its devices.
+        if replicas == 1 or len(strategy.extended.worker_devices) == replicas:
             # Keras takes the cardinality for the steps, which only this form makes true.
             whole = self.dataset(epochs=epochs, start_step=start_step)
             return strategy.experimental_distribute_dataset(whole)
