@@ -1,5 +1,7 @@
 """Errors that are the user's to fix. Each says where, what was found, and what to do."""
 
+import errno
+
 from tfreader.format.errors import DatasetError
 from tfreader.format.text import printable
 
@@ -24,12 +26,25 @@ class RunnerStopped(Unavailable):
     """The runner lost a worker or ended the job, and no step could say how far it had come."""
 
 
+def _is_lack_of_memory(error: BaseException) -> bool:
+    """A thread's stack and a library need memory too, and fail in words of their own."""
+    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+        return True
+    words = ("can't start new thread", "failed to map segment")
+    return any(each in str(error) for each in words)
+
+
 def as_job_error(error: BaseException) -> JobError | None:
     """None unless the error is the user's to fix."""
     if isinstance(error, JobError):
         return error
     if isinstance(error, DatasetError):
         return JobError(str(error))
+    if _is_lack_of_memory(error):
+        return Unavailable(
+            "The job ran out of memory.\n"
+            f"Allow each worker 1 GB, or pass fewer --local-workers. {GOES_ON}"
+        )
     if isinstance(error, OSError) and error.filename:
         return JobError(
             f"{printable(str(error.filename))}: {error.strerror}.\n"

@@ -30,6 +30,7 @@ from beam_jobs.pipeline.transforms import announce, side
 from beam_jobs.progress import Advance
 from beam_jobs.shards import cleanup, output
 from beam_jobs.shards.commit_status import checked_if_stopped, read_committed
+from beam_jobs.shards.names import list_files
 from beam_jobs.shards.staging import Staged
 from tfreader.format.manifest import Manifest
 
@@ -48,7 +49,7 @@ def _chooser(shard_func: Function | None, arguments: Arguments) -> Chooser | Non
 
 
 def _is_whole(folder: str, manifest: Manifest) -> bool:
-    sizes = cleanup.list_files(folder)
+    sizes = list_files(folder)
     shards = (shard for split in manifest.splits.values() for shard in split.shards)
     return manifest.paths() <= sizes.keys() and all(sizes[s.path] == s.bytes for s in shards)
 

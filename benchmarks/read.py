@@ -110,7 +110,7 @@ def contenders(
     root: str, packed: str | None, split: str, batch_size: int
 ) -> dict[str, tf.data.Dataset]:
     """By name. Each has been checked."""
-    manifest = read_manifest(opener(root), root)
+    manifest = read_manifest(opener(root))
     if manifest.layout != "examples":
         raise SystemExit(f"{root} is {manifest.layout}. Pass such a dataset as --packed.")
     specs, rows = scalar_specs(manifest), manifest.splits[split].rows

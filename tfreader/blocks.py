@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -9,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tfreader.files import is_local, opener
-from tfreader.format.errors import DatasetError
+from tfreader.format.checksums import read_checked
+from tfreader.format.errors import RESTORE, DatasetError
 from tfreader.format.manifest import INDEX_ENTRY
 from tfreader.source import Part
 
@@ -18,7 +20,6 @@ ALIGNMENT = 64
 # TensorFlow's client for object stores reads 64 MiB ahead of each seek. Runs of this length keep
 # what it fetches in vain to a small share.
 _REMOTE_RUN_BYTES = 512 * 2**20
-_ADVICE = "Restore it from a copy, or write the dataset again."
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,17 +112,15 @@ def _starts(sizes: np.ndarray) -> np.ndarray:
 
 def _read_index(part: Part) -> np.ndarray:
     names = part.manifest.splits[part.split].index
-    try:
-        with ThreadPoolExecutor(1 if is_local(part.root) else 16) as pool:
-            content = b"".join(pool.map(opener(part.root), names))
-    except FileNotFoundError as error:
-        raise DatasetError(f"{part.root}: an index file is missing ({error}).\n{_ADVICE}") from None
+    read = functools.partial(read_checked, opener(part.root), part.manifest)
+    with ThreadPoolExecutor(1 if is_local(part.root) else 16) as pool:
+        content = b"".join(pool.map(read, names))
     if len(content) % INDEX_ENTRY.size == 0:
         entries = np.frombuffer(content, "<u4").reshape(-1, 2)
         if _fits(entries, part):
             return entries
     raise DatasetError(
-        f"{part.root}: the index of split {part.split!r} does not fit its shards.\n{_ADVICE}"
+        f"{part.root}: the index of split {part.split!r} does not fit its shards.\n{RESTORE}"
     )
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tfreader.format.errors import DatasetError
-from tfreader.format.manifest import ReadFile
+from tfreader.format.files import Files, absolute
 
 
 def is_local(path: str) -> bool:
@@ -18,17 +18,17 @@ def is_local(path: str) -> bool:
 def locate(path: str | os.PathLike[str]) -> str:
     """The folder's name in a form that outlives a change of working directory."""
     text = os.fspath(path).removeprefix("file://")
-    return os.path.abspath(os.path.expanduser(text)) if is_local(text) else text.rstrip("/")
+    return absolute(text) if is_local(text) else text.rstrip("/")
 
 
-def opener(path: str | os.PathLike[str]) -> ReadFile:
-    """A function that reads the files of the dataset at `path` by their relative names."""
+def opener(path: str | os.PathLike[str]) -> Files:
+    """The small files of the dataset at `path`."""
     root = locate(path)
     if is_local(root):
-        return lambda name: Path(root, name).read_bytes()
+        return Files(root, lambda name: Path(root, name).read_bytes())
     if root.startswith("gs://") and (client := _storage_client()) is not None:
-        return functools.partial(_read_gcs, client, root)
-    return functools.partial(_read_gfile, root)
+        return Files(root, functools.partial(_read_gcs, client, root))
+    return Files(root, functools.partial(_read_gfile, root))
 
 
 def _storage_client() -> Any:

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from html import escape
 from typing import Any
 
-from tfreader.files import locate, opener
+from tfreader.files import opener
+from tfreader.format.checksums import read_version
 from tfreader.format.figures import headline, show_distinct, show_share, sparkline, warnings_of
-from tfreader.format.manifest import Manifest, Shard, read_manifest
+from tfreader.format.manifest import Manifest, Shard
 from tfreader.format.schema import Schema
 from tfreader.format.statistics import (
     FINDING_TITLES,
@@ -91,12 +92,11 @@ class DatasetInfo:
 
 def info(path: str | os.PathLike[str], *, version: int | None = None) -> DatasetInfo:
     """The schema, splits and statistics of the dataset at `path`, or of an earlier `version`."""
-    root = locate(path)
-    read = opener(root)
-    manifest = read_manifest(read, root, version)
-    statistics = read_statistics(read, manifest)
+    files = opener(path)
+    manifest = read_version(files, version)
+    statistics = read_statistics(files, manifest)
     return DatasetInfo(
-        path=root,
+        path=files.root,
         version=manifest.version,
         schema=manifest.schema,
         rows=manifest.rows,
@@ -107,7 +107,7 @@ def info(path: str | os.PathLike[str], *, version: int | None = None) -> Dataset
         rejected_rows=manifest.rejected_rows,
         warnings=manifest.warnings,
         notes=manifest.notes,
-        findings=read_findings(read, manifest),
+        findings=read_findings(files, manifest),
         _manifest=manifest,
     )
 

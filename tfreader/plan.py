@@ -10,7 +10,7 @@ from __future__ import annotations
 import hashlib
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -72,6 +72,14 @@ class Schedule:
             return range(1)
         each = self.lanes // self.workers
         return range(self.worker * each, (self.worker + 1) * each)
+
+    def shrunk(self, replicas: int) -> Schedule:
+        """The same batches, without the filler that a batch far larger than the rows would take."""
+        if self.remainder != "keep":
+            return self
+        # Each share of a batch, whether a lane's or a replica's, can still hold all the rows.
+        enough = self.rows * math.lcm(self.lanes, self.workers * replicas)
+        return replace(self, batch_size=min(self.batch_size, enough))
 
     def key(self, purpose: str) -> int:
         """62 bits that depend on the seed and the purpose alone."""

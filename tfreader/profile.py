@@ -12,6 +12,7 @@ import numpy as np
 
 from tfreader.files import opener
 from tfreader.format.errors import DatasetError
+from tfreader.format.files import Files
 from tfreader.format.schema import FeatureType
 from tfreader.format.statistics import (
     STATISTICS_FILE,
@@ -33,14 +34,14 @@ class Library:
 
     def __init__(self) -> None:
         self._statistics: dict[tuple[str, int], Statistics | None] = {}
-        self.reader = functools.cache(lambda root: functools.cache(opener(root)))
+        self.files = functools.cache(lambda root: Files(root, functools.cache(opener(root).read)))
 
     def statistics(self, part: Part) -> Statistics | None:
         key = part.root, part.manifest.version
         if key not in self._statistics:
             known = STATISTICS_FILE in part.manifest.files
-            read = self.reader(part.root)
-            self._statistics[key] = read_statistics(read, part.manifest) if known else None
+            files = self.files(part.root)
+            self._statistics[key] = read_statistics(files, part.manifest) if known else None
         return self._statistics[key]
 
 
@@ -156,7 +157,7 @@ class Profile:
         found = [
             vocabulary
             for part in self.parts
-            if (vocabulary := read_vocabulary(self._library.reader(part.root), part.manifest, name))
+            if (vocabulary := read_vocabulary(self._library.files(part.root), part.manifest, name))
             is not None
         ]
         if len(found) == 1:

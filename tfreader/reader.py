@@ -247,7 +247,7 @@ class Reader:
                 "no steps."
             )
         lanes = self._schedule(0, workers).lanes
-        for root in roots_of(self.path) if self.weights else ():
+        for root in dict.fromkeys(part.root for part in self._parts) if self.weights else ():
             if (rows := sum(part.rows for part in self._parts if part.root == root)) < lanes:
                 raise ValueError(
                     f"{root}: {counted(rows, 'row')} are too few to mix into {lanes} lanes.\n"
@@ -265,7 +265,7 @@ class Reader:
                 f"on several workers an epoch drops its last batch and has {schedule.steps:,} "
                 "steps, one fewer than steps_per_epoch. Use steps(num_workers), or set remainder=."
             )
-        plan = make_plan(schedule, read_blocks(self._parts), self.weights)
+        plan = make_plan(schedule.shrunk(replicas), read_blocks(self._parts), self.weights)
         if schedule.shuffle and plan.blocks.streamed:
             for root in {part.root for part in self._parts if not part.manifest.shuffled}:
                 mention(

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from tfreader.files import is_local, opener
-from tfreader.format.errors import DatasetError
+from tfreader.format.checksums import read_version
+from tfreader.format.errors import RESTORE, DatasetError
 from tfreader.format.manifest import Manifest, Shard, read_manifest
 from tfreader.format.statistics import main_split
 from tfreader.format.text import printable, quoted, suggestion
@@ -46,7 +47,7 @@ class Part:
 
 def open_parts(root: str, expression: str, version: int | None) -> tuple[Part, ...]:
     """Resolve `train`, `train[:10%]` or `train+val[:100]` against the dataset at `root`."""
-    manifest = read_manifest(opener(root), root, version)
+    manifest = read_version(opener(root), version)
     terms = [expression] if expression in manifest.splits else expression.split("+")
     parts = tuple(_part(root, manifest, term.strip()) for term in terms)
     for part in parts:
@@ -56,7 +57,7 @@ def open_parts(root: str, expression: str, version: int | None) -> tuple[Part, .
 
 def open_training(root: str) -> Part:
     """A dataset's training split, for its statistics. Its shards need not be there."""
-    manifest = read_manifest(opener(root), root)
+    manifest = read_manifest(opener(root))
     return _part(root, manifest, main_split(manifest))
 
 
@@ -106,7 +107,4 @@ def _check_sizes(part: Part) -> None:
             if size == shard.bytes:
                 continue
             found = f"has {size:,} bytes where the manifest says {shard.bytes:,}"
-        raise DatasetError(
-            f"{printable(path)}: the shard {found}.\n"
-            "Restore it from a copy, or write the dataset again."
-        )
+        raise DatasetError(f"{printable(path)}: the shard {found}.\n{RESTORE}")

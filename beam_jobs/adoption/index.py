@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from beam_jobs import storage
-from beam_jobs.adoption.survey import IndexTask, inside
+from beam_jobs.adoption.survey import IndexTask, manifest_path
 from beam_jobs.encoding.examples import BLOCK_BYTES, BLOCK_ROWS
 from beam_jobs.encoding.parse import Parsed, Parser
 from beam_jobs.encoding.records import read_records
@@ -52,7 +52,7 @@ def _ledger(task: IndexTask, contents: Contents, advance: Advance) -> Ledger:
                 accumulator.add(pa.concat_tables(tables))
                 advance(WRITTEN_ROWS, len(records))
     advance(WRITTEN_BYTES, source.file.size)
-    path = inside(contents.job.destination.output, source.file.path) or source.file.path
+    path = manifest_path(contents.job.destination.output, source.file.path)
     shard = Shard(path, accumulator.rows, source.file.size, summed.crc32c)
     return Ledger((shard,), bytes(index), accumulator.to_bytes())
 

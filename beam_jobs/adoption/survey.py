@@ -18,10 +18,11 @@ from beam_jobs.schema.naming import Rule
 from beam_jobs.schema.options import Matcher
 from beam_jobs.schema.schema_file import SCHEMA_NAME, format_schema
 from beam_jobs.shards import output
-from beam_jobs.shards.job import META_NAME, Job, digest, writer_of
+from beam_jobs.shards.job import Job
+from beam_jobs.shards.names import META_NAME, digest, list_files, writer_of
 from beam_jobs.shards.plan import Contents, Outline
 from beam_jobs.sources import compression, tfrecords
-from beam_jobs.sources.listing import Source, list_sources
+from beam_jobs.sources.listing import Ours, Source, list_sources
 from beam_jobs.sources.tfrecords import ExampleFile, Key
 from tfreader.format.manifest import MANIFEST_NAME, STAGING_NAME
 from tfreader.format.schema import Feature, FeatureType, Schema
@@ -52,18 +53,28 @@ class IndexTask:
     file: ExampleFile
 
 
-def inside(folder: str, path: str) -> str | None:
-    return path[len(folder) + 1 :] if path.startswith(folder + "/") else None
+def manifest_path(folder: str, path: str) -> str:
+    """Relative for a file in the dataset's folder, however either is spelt."""
+    home = storage.resolved(folder)
+    for spelling in (path, storage.resolved(path)):
+        for parent in storage.folders_above(spelling):
+            if storage.resolved(parent) == home:
+                return spelling[len(parent) :].lstrip("/")
+    return path
 
 
-def list_files(adoption: Adoption, advance: Advance) -> Iterator[Listed]:
+def find_files(adoption: Adoption, advance: Advance) -> Iterator[Listed]:
     """The dataset's folder may hold the files, so its own are passed over."""
     folder = adoption.destination.output
-    own = [storage.join(folder, name) for name in (MANIFEST_NAME, *output.COPIED)]
-    ours = [storage.join(folder, name) for name in (META_NAME, STAGING_NAME)]
-    sources, warnings = list_sources(adoption.patterns, adoption.split_from, ours, own)
+    ours = Ours(
+        [storage.join(folder, name) for name in (META_NAME, STAGING_NAME)],
+        [storage.join(folder, name) for name in (MANIFEST_NAME, *output.COPIED)],
+    )
+    sources, warnings = list_sources(adoption.patterns, adoption.split_from, ours)
+    written = (storage.join(folder, name) for name in list_files(folder) if writer_of(name))
+    deletable = set(map(storage.resolved, written))
     for source in sources:
-        if writer_of(inside(folder, source.file.path) or ""):
+        if storage.resolved(source.file.path) in deletable:
             raise UsageError(
                 f"{printable(source.name)}: tfshards wrote this file, and a later job in that "
                 "folder would delete it.\nGive the adopted dataset another folder."

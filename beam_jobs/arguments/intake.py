@@ -7,7 +7,7 @@ from beam_jobs.arguments import inputs, recipe
 from beam_jobs.arguments.request import existing_pins
 from beam_jobs.arguments.values import Arguments
 from beam_jobs.objects.options import Intake
-from beam_jobs.scan.discover import SOURCES_NAME
+from beam_jobs.scan.seen import SOURCES_NAME
 from beam_jobs.shards import output
 from beam_jobs.shards.job import Job
 from tfreader.format.manifest import Manifest

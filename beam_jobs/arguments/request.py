@@ -11,8 +11,9 @@ from beam_jobs.objects.options import Transform
 from beam_jobs.scan.options import Request
 from beam_jobs.schema.lattice import NULL
 from beam_jobs.schema.options import Pin
-from beam_jobs.schema.schema_file import SCHEMA_NAME
+from beam_jobs.schema.schema_file import SCHEMA_NAME, parse_schema
 from beam_jobs.shards import output
+from tfreader.format.checksums import read_checked
 from tfreader.format.manifest import Manifest
 from tfreader.format.schema import Feature
 from tfreader.format.statistics import read_statistics
@@ -23,14 +24,16 @@ def _holds_no_item(feature: Feature, old: Manifest, folder: str) -> bool:
     """Whether all of a feature's lists are empty, so that its shards fit any type of item."""
     if feature.type.scalar != "null" or not feature.type.depth:
         return False
-    splits = read_statistics(storage.reader(folder), old).values()
+    splits = read_statistics(storage.files(folder), old).values()
     return not any(figures[feature.name].null_items for figures in splits)
 
 
 def existing_pins(old: Manifest, folder: str) -> tuple[Pin, ...]:
     """Only type `null` is left open: shards already hold the lists of a `list<null>`."""
-    name = old.files.get(SCHEMA_NAME)
-    rules = {pin.name: pin for pin in inputs.read_pins(storage.join(folder, name))} if name else {}
+    rules = {}
+    if name := old.files.get(SCHEMA_NAME):
+        content = read_checked(storage.files(folder), old, name)
+        rules = {pin.name: pin for pin in parse_schema(content, storage.join(folder, name))}
     return tuple(
         replace(
             rules.get(feature.name, Pin(feature.name, None)),
@@ -46,7 +49,8 @@ def make_request(arguments: Arguments) -> tuple[Request, Manifest | None]:
     # A wrong call is reported before anything that is wrong with the folder.
     where = recipe.destination(arguments)
     how, what = recipe.recipe(arguments), inputs.inputs(arguments)
-    if where.output in (*what.patterns, *(pattern for _, pattern in what.split_from)):
+    patterns = (*what.patterns, *(pattern for _, pattern in what.split_from))
+    if storage.resolved(where.output) in map(storage.resolved, patterns):
         raise UsageError(
             f"{printable(where.output)}: this is both a source and the output.\n"
             "Give the dataset a folder of its own, which may be inside this one."

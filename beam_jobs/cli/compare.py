@@ -13,7 +13,8 @@ from beam_jobs.errors import JobError, UsageError
 from beam_jobs.stats.thresholds import DEFAULT_LIMITS
 from tfreader.format.errors import DatasetError
 from tfreader.format.figures import show_share, show_value
-from tfreader.format.manifest import Manifest, ReadFile, read_manifest
+from tfreader.format.files import Files
+from tfreader.format.manifest import Manifest, read_manifest
 from tfreader.format.schema import Feature
 from tfreader.format.text import counted, listed, printable, quoted, suggestion
 
@@ -118,35 +119,35 @@ def _load(where: str) -> Accumulator:
     from beam_jobs.stats.stored import read_sketch
     from beam_jobs.stats.summary import Accumulator
 
-    read, manifest, splits = _open(where)
+    files, manifest, splits = _open(where)
     joined = Accumulator(manifest.schema)
     for split in splits:
-        joined.merge(read_sketch(read, manifest, split))
+        joined.merge(read_sketch(files, manifest, split))
     if not joined.rows:
         raise JobError(f"{printable(where)} has no rows, so there is nothing to compare.")
     return joined
 
 
-def _open(where: str) -> tuple[ReadFile, Manifest, list[str]]:
+def _open(where: str) -> tuple[Files, Manifest, list[str]]:
     """`where` is a dataset or, failing that, a dataset and a split, joined by : or /."""
-    from beam_jobs.storage import reader
+    from beam_jobs import storage
 
     try:
-        manifest = read_manifest(read := reader(where), where)
-        return read, manifest, list(manifest.splits)
+        manifest = read_manifest(files := storage.files(where))
+        return files, manifest, list(manifest.splits)
     except DatasetError as error:
         parts = re.fullmatch(r"(.*[^:/])/?([:/])([^:/]+)/?", where)
         if not parts:
             raise
         folder, joint, split = parts.groups()
         try:
-            manifest = read_manifest(read := reader(folder), folder)
+            manifest = read_manifest(files := storage.files(folder))
         except DatasetError as inner:
             raise (inner if joint == ":" else error) from None
     if split not in manifest.splits:
         hint = suggestion(split, manifest.splits)
         raise UsageError(f"{printable(folder)} has no split {quoted(split)}. {hint}")
-    return read, manifest, [split]
+    return files, manifest, [split]
 
 
 def _describe(result: Comparison, first: Accumulator, second: Accumulator) -> list[str]:

@@ -74,12 +74,12 @@ def _table(schema: Schema, rows: list[dict[str, Any]]) -> list[str]:
 
 
 def run(args: argparse.Namespace) -> int:
+    from beam_jobs import storage
     from beam_jobs.shards.read import read_rows
-    from beam_jobs.storage import reader
 
     if args.rows < 0:
         raise UsageError(f"-n: {args.rows} will not do.\nGive a number of rows.")
-    manifest = read_manifest(reader(args.dataset), args.dataset)
+    manifest = read_manifest(storage.files(args.dataset))
     split = main_split(manifest) if args.split is None else args.split
     if split not in manifest.splits:
         raise UsageError(f"No split {quoted(split)}.\n{suggestion(split, manifest.splits)}")

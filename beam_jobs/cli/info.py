@@ -43,14 +43,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from beam_jobs.storage import reader
+    from beam_jobs import storage
 
-    read = reader(args.dataset)
-    manifest = read_manifest(read, args.dataset)
+    files = storage.files(args.dataset)
+    manifest = read_manifest(files)
     split = main_split(manifest) if args.split is None else args.split
     if split not in manifest.splits:
         raise UsageError(f"No split {quoted(split)}. {suggestion(split, manifest.splits)}")
-    statistics, findings = read_statistics(read, manifest), read_findings(read, manifest)
+    statistics, findings = read_statistics(files, manifest), read_findings(files, manifest)
     chosen = matching(manifest.schema, args.feature or ())
     if args.json:
         print(json.dumps(_as_json(manifest, statistics, findings, args.split, chosen), indent=1))

@@ -23,7 +23,7 @@ _COMMANDS = {
     "adopt": "make a dataset of TFRecord files that something else wrote, in place",
     "info": "show a dataset's schema, splits, statistics and warnings",
     "head": "show a dataset's first rows",
-    "verify": "check every shard against the manifest",
+    "verify": "check every file against the manifest",
     "compare": "show schema changes and drift between two datasets or splits",
 }
 

@@ -1,4 +1,4 @@
-"""`tfshards verify`: every shard against the manifest."""
+"""`tfshards verify`: every file against the manifest."""
 
 import argparse
 import sys
@@ -13,10 +13,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from beam_jobs import storage
     from beam_jobs.shards.verify import problems
-    from beam_jobs.storage import reader
 
-    manifest, found = read_manifest(reader(args.dataset), args.dataset), 0
+    manifest, found = read_manifest(storage.files(args.dataset)), 0
     for problem in problems(args.dataset, manifest):
         print_lines([problem])
         found += 1

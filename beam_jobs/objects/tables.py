@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow as pa
 
-from beam_jobs import storage
 from beam_jobs.progress import Advance
 from beam_jobs.shards import cleanup
 from beam_jobs.shards.plan import Contents
@@ -55,5 +54,4 @@ def discard(_: object, contents: Contents, advance: Advance) -> Iterator[str]:
     """Remove the folder of a scan that writes no dataset."""
     where = contents.job.destination
     cleanup.withdraw(where, contents.job.fingerprint)
-    storage.store(where.output).prune(where.output)
     yield where.output

@@ -24,7 +24,7 @@ def _graph(pipeline: beam.Pipeline, adoption: Adoption, watcher: str) -> beam.PC
         pipeline
         | "Begin" >> beam.Impulse()
         | "Adoption" >> beam.Map(lambda _: (0, adoption))
-        | "List" >> Step(survey.list_files, watcher)
+        | "List" >> Step(survey.find_files, watcher)
         | "SpreadFiles" >> Spread(lambda found: found.number)
         | "Examine" >> Step(survey.examine, watcher)
         | "GatherFiles" >> Gather()

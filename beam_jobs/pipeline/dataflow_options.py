@@ -17,7 +17,7 @@ from apache_beam.options.pipeline_options import (
 
 from beam_jobs import storage
 from beam_jobs.errors import UsageError
-from beam_jobs.shards.job import digest
+from beam_jobs.shards.names import digest
 from beam_jobs.shards.options import Destination
 from beam_jobs.storage import patterns
 from tfreader.format.manifest import STAGING_NAME

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 import apache_beam as beam
 from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+from apache_beam.utils import thread_pool_executor
 
 from beam_jobs.errors import GOES_ON, JobError, RunnerStopped, Unavailable
 from beam_jobs.pipeline import failures
@@ -27,6 +28,10 @@ Report = Callable[[Counter[str]], None]
 
 _WORKER_BYTES = 1 << 30
 _POLL_SECONDS, _STOP_SECONDS = 0.2, 5
+
+if hasattr(os, "register_at_fork"):
+    # Beam's pool would hand a forked child's work to idle threads that only the parent has.
+    os.register_at_fork(after_in_child=thread_pool_executor.shared_unbounded_instance().__init__)
 
 
 def default_workers() -> int:

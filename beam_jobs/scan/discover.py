@@ -1,24 +1,17 @@
 """List a job's sources and probe them, in batches that workers can share."""
 
-import gzip
-import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
 from beam_jobs import storage
-from beam_jobs.errors import JobError
 from beam_jobs.progress import READ_BYTES, Advance
 from beam_jobs.scan.options import Request
-from beam_jobs.shards.job import staging_root
-from beam_jobs.shards.output import found_manifest
-from beam_jobs.sources.listing import Source, list_sources
+from beam_jobs.scan.seen import read_seen, unseen
+from beam_jobs.shards.names import list_files, staging_root, writer_of
+from beam_jobs.sources.listing import Ours, Source, list_sources
 from beam_jobs.sources.probe import EmptyFile, Probed, probe
-from beam_jobs.storage import FileInfo
-from tfreader.format.text import counted, listed, printable
-
-SOURCES_NAME = "sources.json.gz"
 
 _BATCH, _BATCH_BYTES = 200, 256 << 20  # a TFRecord file is probed to its end
 _PROBERS = 8
@@ -38,37 +31,6 @@ class Opened:
     warnings: tuple[str, ...]
 
 
-def seen_sources(request: Request) -> list[FileInfo]:
-    """The files that the dataset being appended to was made from."""
-    where = request.destination
-    name = found_manifest(where).files.get(SOURCES_NAME) if where.append else None
-    if name is None:
-        return []
-    entries = json.loads(gzip.decompress(storage.reader(where.output)(name)))
-    return [FileInfo(entry["path"], entry["size"], entry["version"]) for entry in entries]
-
-
-def sources_to_bytes(files: Iterable[FileInfo]) -> bytes:
-    entries = [{"path": f.path, "size": f.size, "version": f.version} for f in files]
-    return gzip.compress(json.dumps(entries).encode(), 1, mtime=0)
-
-
-def _unseen(sources: list[Source], seen: list[FileInfo]) -> list[Source]:
-    if not seen:
-        return sources
-    known = {storage.identity(file.path): (file.size, file.version) for file in seen}
-    before = {source: known.get(storage.identity(source.file.path)) for source in sources}
-    if changed := [
-        s.name for s in sources if before[s] not in (None, (s.file.size, s.file.version))
-    ]:
-        raise JobError(
-            f"{listed(map(printable, changed), 3)}: {counted(len(changed), 'source')} changed "
-            "since the dataset took in its rows, and an append cannot replace them.\n"
-            "Leave out what changed, or write the dataset again with --overwrite."
-        )
-    return [source for source in sources if before[source] is None]
-
-
 def _batches(sources: list[Source]) -> Iterator[tuple[Source, ...]]:
     start = size = 0
     for end, source in enumerate(sources, 1):
@@ -81,9 +43,11 @@ def _batches(sources: list[Source]) -> Iterator[tuple[Source, ...]]:
 def discover(request: Request, advance: Advance) -> Iterator[Listed]:
     """Yields nothing for an append that has no new source."""
     inputs, where = request.inputs, request.destination
-    ours = [where.output, staging_root(where)]
+    # What jobs wrote may lie behind a link, and so outside the output.
+    written = [storage.join(where.output, n) for n in list_files(where.output) if writer_of(n)]
+    ours = Ours([where.output, staging_root(where)], written)
     sources, warnings = list_sources(inputs.patterns, inputs.split_from, ours)
-    sources = _unseen(sources, seen_sources(request))
+    sources = unseen(sources, read_seen(where))
     for number, batch in enumerate(_batches(sources)):
         yield Listed(number, batch, tuple(warnings))
         warnings = []

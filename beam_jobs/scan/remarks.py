@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from beam_jobs.shards.job import writer_of
+from beam_jobs.shards.names import writer_of
 from beam_jobs.sources.dialect import CsvFormat
 from beam_jobs.sources.options import CsvOptions
 from beam_jobs.sources.parquet import ParquetFile

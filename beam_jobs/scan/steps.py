@@ -4,17 +4,19 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from beam_jobs.progress import SOURCE_BYTES, Advance
-from beam_jobs.scan.discover import SOURCES_NAME, Opened, seen_sources, sources_to_bytes
+from beam_jobs.scan.discover import Opened
 from beam_jobs.scan.estimate import estimate
 from beam_jobs.scan.options import Request
 from beam_jobs.scan.piece import Findings
 from beam_jobs.scan.reconcile import Decision, decide
+from beam_jobs.scan.seen import SOURCES_NAME, Seen, read_seen, seen_to_bytes
 from beam_jobs.scan.survey import Survey, Surveyed, survey
 from beam_jobs.schema.schema_file import SCHEMA_NAME, format_schema
 from beam_jobs.shards import output
 from beam_jobs.shards.plan import Contents
 from beam_jobs.shards.space import check_space, least_free_bytes
 from beam_jobs.sources.pieces import Piece
+from beam_jobs.storage import FileInfo
 
 _AMPLE = 30  # with this many times the sources' bytes free, sampling them is not worth its time
 
@@ -27,6 +29,13 @@ def _check_space(surveyed: Surveyed) -> None:
         check_space(job, staged=expected.staged_bytes, output=expected.output_bytes)
 
 
+def _all_names(surveyed: Surveyed) -> Iterator[FileInfo]:
+    """Each source, and its other hard links, which may outlast it."""
+    for source in dict.fromkeys(p.file.source for piece in surveyed.pieces for p in piece.parts):
+        yield from (replace(source.file, path=path) for path in source.links)
+    yield from surveyed.sources
+
+
 def start(opened: Iterable[Opened], request: Request, advance: Advance) -> Iterator[Survey | Piece]:
     surveyed = survey(opened, request)
     if surveyed:
@@ -34,7 +43,8 @@ def start(opened: Iterable[Opened], request: Request, advance: Advance) -> Itera
         _check_space(surveyed)
         output.begin(job)
         yield surveyed.survey
-        job.write_meta(SOURCES_NAME, sources_to_bytes(seen_sources(request) + surveyed.sources))
+        seen = [*read_seen(request.destination), *map(Seen.of, _all_names(surveyed))]
+        job.write_meta(SOURCES_NAME, seen_to_bytes(seen))
         advance(SOURCE_BYTES, sum(p.weight for piece in surveyed.pieces for p in piece.parts))
         yield from surveyed.pieces
 

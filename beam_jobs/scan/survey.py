@@ -10,7 +10,8 @@ from beam_jobs.scan.headers import with_names
 from beam_jobs.scan.options import Request
 from beam_jobs.schema.naming import Header, Naming, Rule, name_columns
 from beam_jobs.schema.options import fold
-from beam_jobs.shards.job import Job, digest
+from beam_jobs.shards.job import Job
+from beam_jobs.shards.names import digest
 from beam_jobs.sources.options import CsvOptions
 from beam_jobs.sources.pieces import Piece, Targets, cut
 from beam_jobs.sources.probe import CsvFile, EmptyFile, Table

@@ -8,10 +8,13 @@ from beam_jobs import storage
 from beam_jobs.progress import Advance
 from beam_jobs.shards import markers, output
 from beam_jobs.shards.commit_status import after_commit
-from beam_jobs.shards.job import META_NAME, Job, staging_root, writer_of
+from beam_jobs.shards.job import Job
+from beam_jobs.shards.names import META_NAME, list_files, marker_root, staging_root, writer_of
 from beam_jobs.shards.options import Destination
+from beam_jobs.shards.ownership import is_ours
 from beam_jobs.storage.local import unfinished_name
-from tfreader.format.manifest import MANIFEST_NAME, STAGING_NAME, Manifest
+from tfreader.format.checksums import read_checked
+from tfreader.format.manifest import MANIFEST_NAME, Manifest
 
 _BATCH = 1_000
 
@@ -23,17 +26,19 @@ class Garbage:
     paths: tuple[str, ...]
 
 
-def list_files(folder: str) -> dict[str, int]:
-    """Sizes by relative name."""
-    return {f.path[len(folder) + 1 :]: f.size for f in storage.store(folder).walk(folder)}
-
-
 def copy_to_top(folder: str, manifest: Manifest) -> None:
     for name in output.COPIED:
         if name in manifest.files:
-            content = storage.read(storage.join(folder, manifest.files[name]))
+            content = read_checked(storage.files(folder), manifest, manifest.files[name])
             if output.read_optional(storage.join(folder, name)) != content:
                 storage.write(storage.join(folder, name), content)
+
+
+def _staged(root: str) -> Iterator[tuple[str, str]]:
+    """The writer and the path of each file that a job left under a staging root."""
+    for name in list_files(root):
+        if writer := writer_of(unfinished_name(name) or name, staged=True):
+            yield writer, storage.join(root, name)
 
 
 def note_obsolete(job: Job, names: Collection[str]) -> None:
@@ -42,12 +47,9 @@ def note_obsolete(job: Job, names: Collection[str]) -> None:
     Shards that were only copied or linked here have no marker and no small files, so they stay.
     """
     folder = job.destination.output
-    traces = (name for name in names if name.startswith((f"{META_NAME}/", f"{STAGING_NAME}/")))
-    found = {
-        writer: markers.read(folder, writer)
-        for writer in {writer_of(unfinished_name(name) or name) for name in traces}
-        if writer
-    }
+    small = (unfinished_name(name) or name for name in names if name.startswith(f"{META_NAME}/"))
+    writers = {*map(writer_of, small), *(writer for writer, _ in _staged(marker_root(folder)))}
+    found = {writer: markers.read(folder, writer) for writer in writers if writer}
     obsolete = {w: attempt for marker in found.values() for w, attempt in marker.obsolete.items()}
     obsolete |= {writer: marker.attempt for writer, marker in found.items()}
     own = markers.read(folder, job.fingerprint)
@@ -64,14 +66,13 @@ def _unused(
     for name in names:
         meant = unfinished_name(name)
         writer = writer_of(meant or name) or ""
-        temporary = meant is not None or name.startswith(STAGING_NAME + "/")
-        if writer in unused and (temporary or writer not in live):
+        is_unused = writer in unused and (meant is not None or writer not in live)
+        if is_unused and is_ours(where.output, name, writer):
             unused[writer].append(storage.join(where.output, name))
-    if where.staging_dir:
-        root = staging_root(where)
-        for name in list_files(root):
-            if (writer := writer_of(unfinished_name(name) or name, staged=True) or "") in unused:
-                unused[writer].append(storage.join(root, name))
+    for root in sorted({marker_root(where.output), staging_root(where)}):
+        for writer, path in _staged(root):
+            if writer in unused:
+                unused[writer].append(path)
     return unused
 
 
@@ -79,7 +80,7 @@ def leftovers(job: Job, manifest: Manifest, names: Collection[str]) -> Iterator[
     """Of a job that has committed. There is always one, so that clean-up's last step runs."""
     own, where = job.fingerprint, job.destination
     unused = _unused(where, manifest, names, {own, *markers.read(where.output, own).obsolete})
-    marker, tops = job.path(markers.marker_name(own)), (MANIFEST_NAME, *output.COPIED)
+    marker, tops = markers.path(where.output, own), (MANIFEST_NAME, *output.COPIED)
     unused[own] = [path for path in unused[own] if path != marker]
     yield Garbage(0, own, tuple(job.path(name) for name in names if unfinished_name(name) in tops))
     batches = (
@@ -117,18 +118,22 @@ def delete(garbage: Garbage, job: Job, advance: Advance) -> Iterator[set[str]]:
         yield _delete(garbage.paths if wanted else ())
 
 
-def _prune(where: Destination, folders: Iterable[str]) -> None:
-    ours = [storage.join(where.output, name) for name in (META_NAME, STAGING_NAME)]
-    for folder in {*folders, *ours, staging_root(where)} - {where.output}:
-        storage.store(folder).prune(folder)
+def _remove_folders(where: Destination, emptied: Iterable[str], writers: Iterable[str]) -> None:
+    """Those that jobs made, as far as they are empty now. Inner ones go first."""
+    roots = {storage.join(where.output, META_NAME), marker_root(where.output), staging_root(where)}
+    own = {storage.join(root, writer) for writer in writers for root in roots}
+    users = {where.output, *(storage.join(where.output, name) for name in where.found_folders)}
+    for folder in sorted({*emptied, *own, *roots} - users, reverse=True):
+        storage.store(folder).remove_folder(folder)
 
 
 def finish(emptied: Iterable[set[str]], job: Job, advance: Advance) -> Iterator[str]:
     """The last step of a job. Yields the dataset's folder."""
-    where = job.destination
+    where, own = job.destination, job.fingerprint
     with after_commit(job):
-        _prune(where, (folder for folders in emptied for folder in folders))
-        _prune(where, _delete([job.path(markers.marker_name(job.fingerprint))]))
+        obsolete = markers.read(where.output, own).obsolete
+        _remove_folders(where, (folder for folders in emptied for folder in folders), obsolete)
+        _remove_folders(where, _delete([markers.path(where.output, own)]), [own])
     yield where.output
 
 
@@ -144,6 +149,9 @@ def withdraw(where: Destination, fingerprint: str) -> None:
             own = output.read_optional(storage.join(where.output, META_NAME, fingerprint, name))
             if own is not None and own == output.read_optional(storage.join(where.output, name)):
                 _delete([storage.join(where.output, name)])
-    _prune(where, _delete(_unused(where, manifest, names, [fingerprint])[fingerprint]))
-    if not where.found_folder:
-        storage.store(where.output).prune(where.output)
+    emptied = _delete(_unused(where, manifest, names, [fingerprint])[fingerprint])
+    if not where.found_output:  # a write that failed may have left a folder and no file
+        emptied |= {storage.join(where.output, name) for name in output.folders_in(where.output)}
+    _remove_folders(where, emptied, [fingerprint])
+    if not where.found_output:
+        storage.store(where.output).remove_folder(where.output)

@@ -1,5 +1,7 @@
 """Write a dataset's small files, and then the manifest that makes it exist."""
 
+import posixpath
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -7,22 +9,41 @@ from beam_jobs import storage
 from beam_jobs.errors import JobError
 from beam_jobs.progress import Advance
 from beam_jobs.result import EARLIER
-from beam_jobs.shards import output
-from beam_jobs.shards.cleanup import Garbage, copy_to_top, leftovers, list_files, note_obsolete
+from beam_jobs.shards import output, ownership
+from beam_jobs.shards.cleanup import Garbage, copy_to_top, leftovers, note_obsolete
 from beam_jobs.shards.commit_status import after_commit, has_committed, in_doubt
+from beam_jobs.shards.job import Job
+from beam_jobs.shards.names import list_files, writer_of
 from beam_jobs.shards.plan import Outline
 from beam_jobs.shards.write import Written, merged_ledgers
 from beam_jobs.stats.outputs import dataset_files
 from beam_jobs.stats.summary import Accumulator
 from tfreader.format.element import common
 from tfreader.format.manifest import MANIFEST_NAME, Manifest, Split
-from tfreader.format.text import printable
+from tfreader.format.text import counted, listed, printable
 
 _MOST_KEPT = 50  # warnings and notes of earlier versions
 
 
+class _SmallFiles:
+    """Writes a job's small files, and keeps their checksums."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self.checksums: dict[str, int] = {}
+
+    def write(self, role: str, content: bytes) -> str:
+        name = self._job.write_meta(role, content)
+        self.checksums[name] = zlib.crc32(content)
+        return name
+
+    def add(self, name: str) -> None:
+        """One that an earlier step of the job wrote."""
+        self.checksums[name] = zlib.crc32(storage.read(self._job.path(name)))
+
+
 def _splits(
-    outline: Outline, written: Sequence[Written]
+    outline: Outline, written: Sequence[Written], small: _SmallFiles
 ) -> tuple[dict[str, Split], dict[str, Accumulator]]:
     job, splits, accumulators = outline.contents.job, {}, {}
     for number, (name, rows) in enumerate(outline.rows.items()):
@@ -30,7 +51,7 @@ def _splits(
         splits[name] = Split()
         if parts:
             indexes, accumulators[name] = merged_ledgers(job, parts)
-            files = [job.write_meta(f"index-{number}-{i}.bin", x) for i, x in enumerate(indexes)]
+            files = [small.write(f"index-{number}-{i}.bin", x) for i, x in enumerate(indexes)]
             splits[name] = Split(tuple(s for part in parts for s in part.shards), tuple(files))
         if splits[name].rows != rows:
             raise JobError(
@@ -64,11 +85,12 @@ def _appended(old: Manifest, new: Manifest, history: str) -> Manifest:
 
 
 def _describe(
-    outline: Outline, written: Sequence[Written], rejected: Sequence[str], old: Manifest | None
+    outline: Outline, written: Sequence[Written], rejected: Mapping[str, int], old: Manifest | None
 ) -> Manifest:
     """The new manifest. Every file that it names is written."""
     contents, job, recipe = outline.contents, outline.contents.job, outline.contents.job.recipe
-    splits, accumulators = _splits(outline, written)
+    small = _SmallFiles(job)
+    splits, accumulators = _splits(outline, written, small)
     manifest = Manifest(
         schema=contents.schema,
         splits=splits,
@@ -86,17 +108,41 @@ def _describe(
         empty_lists=contents.empty_lists,
     )
     if old:
-        history = job.write_meta(f"manifest-{old.version}.json", old.to_bytes())
+        history = small.write(f"manifest-{old.version}.json", old.to_bytes())
         manifest = _appended(old, manifest, history)
     files = dataset_files(
         manifest,
         accumulators,
         vocab_size=recipe.vocab_size,
         vocab_min_count=recipe.vocab_min_count,
-        previous=(old, storage.reader(job.destination.output)) if old else None,
+        previous=(old, storage.files(job.destination.output)) if old else None,
     )
-    names = {role: job.write_meta(role, content) for role, content in files.items()}
-    return replace(manifest, files={**contents.files, **names})
+    names = {role: small.write(role, content) for role, content in files.items()}
+    for name in contents.files.values():
+        if writer_of(name) == job.fingerprint:
+            small.add(name)
+    manifest = replace(manifest, files={**contents.files, **names})
+    known = {**((old and old.checksums) or {}), **rejected, **small.checksums}
+    return replace(manifest, checksums={n: known[n] for n in manifest.paths() & known.keys()})
+
+
+def _with_spared(outline: Outline, replaced: Manifest) -> Outline:
+    """With a warning of the old files that clean-up will leave."""
+    job = outline.contents.job
+    spared = ownership.not_ours(job.destination.output, replaced.paths())
+    spared = [name for name in spared if storage.store(job.path(name)).stat(job.path(name))]
+    if not spared:
+        return outline
+    globs = {
+        f"{storage.resolved(job.path(posixpath.dirname(name)))}/*{writer_of(name)}*"
+        for name in spared
+    }
+    warning = (
+        f"Left {counted(len(spared), 'file')} of the old dataset behind a link, since another "
+        f"dataset may use them. If none does, delete {listed(map(printable, sorted(globs)), 3)}."
+    )
+    warnings = (*outline.contents.warnings, warning)
+    return replace(outline, contents=replace(outline.contents, warnings=warnings))
 
 
 def _check_present(manifest: Manifest, folder: str, sizes: Mapping[str, int]) -> None:
@@ -111,7 +157,10 @@ def _check_present(manifest: Manifest, folder: str, sizes: Mapping[str, int]) ->
 
 
 def commit(
-    outline: Outline, written: Iterable[Written], rejected: Iterable[str], advance: Advance
+    outline: Outline,
+    written: Iterable[Written],
+    rejected: Iterable[tuple[str, int]],
+    advance: Advance,
 ) -> Iterator[Garbage]:
     """Yields what clean-up may then delete. It can run any number of times."""
     job, where = outline.contents.job, outline.contents.job.destination
@@ -119,11 +168,14 @@ def commit(
         content, manifest = output.current(where.output)
     sizes = None
     if output.digest_of(content) == where.found_digest:
+        if manifest and not where.append:
+            outline = _with_spared(outline, manifest)
         manifest = _describe(
-            outline, list(written), list(rejected), manifest if where.append else None
+            outline, list(written), dict(rejected), manifest if where.append else None
         )
         sizes = list_files(where.output)
         _check_present(manifest, where.output, sizes)
+        ownership.tag(where.output, (n for n in sizes if writer_of(n) == job.fingerprint))
         if manifest.to_bytes() != content:  # the same bytes again stop no other job's commit
             note_obsolete(job, sizes)
         if content is None:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from beam_jobs import storage
 from beam_jobs.errors import GOES_ON, RUN_AGAIN, JobError, RunnerStopped, Unavailable, as_job_error
 from beam_jobs.shards import output
-from beam_jobs.shards.job import Job, writer_of
+from beam_jobs.shards.job import Job
+from beam_jobs.shards.names import writer_of
 from tfreader.format.manifest import Manifest, read_manifest
 from tfreader.format.text import printable
 
@@ -83,4 +84,4 @@ def read_committed(folder: str) -> Manifest:
     """For the launcher of a job that has succeeded."""
     advice = "The job is done: do not write these rows again."
     with _committed(folder, "it could not be read back", advice):
-        return read_manifest(storage.reader(folder), folder)
+        return read_manifest(storage.files(folder))

@@ -1,13 +1,6 @@
-"""A job's fingerprint, and the names of the files that it writes.
-
-Every name carries the fingerprint. Two jobs therefore write the same name only if they write the
-same bytes, and clean-up can tell our files from anyone else's.
-"""
+"""A job: its fingerprint, and where it writes."""
 
 import functools
-import hashlib
-import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,28 +11,10 @@ import pyarrow as pa
 import beam_jobs
 import tfreader.format
 from beam_jobs import storage
+from beam_jobs.shards.names import META_NAME, REJECTED_NAME, digest, staging_root
 from beam_jobs.shards.options import Destination, Recipe
-from tfreader.format.manifest import STAGING_NAME, is_gzip_file
-
-META_NAME, REJECTED_NAME = "_meta", "rejected"
-
-_FINGERPRINT = "(?P<fingerprint>[0-9a-f]{16})"
-_STAGED = re.compile(rf"{_FINGERPRINT}/(started|[0-9a-f]{{16}}\.(blocks|rejected|receipt))")
-_WRITTEN = [
-    re.compile(rf"([^/]+)/\1-{_FINGERPRINT}-\d{{5,}}-of-\d{{5,}}\.tfrecord(\.gz)?"),
-    re.compile(rf"{REJECTED_NAME}/{_FINGERPRINT}-\d{{5}}\.jsonl"),
-    re.compile(rf"{META_NAME}/{_FINGERPRINT}/[^/]+"),
-    re.compile(rf"{STAGING_NAME}/{_STAGED.pattern}"),
-]
-
-
-def digest(parts: Iterable[object]) -> str:
-    """Of values whose `repr` is the same in every process."""
-    state = hashlib.sha256()
-    for part in parts:
-        state.update(part if isinstance(part, bytes) else ascii(part).encode())
-        state.update(b"\0")
-    return state.hexdigest()[:16]
+from beam_jobs.shards.ownership import sign
+from tfreader.format.manifest import is_gzip_file
 
 
 def file_id(*parts: object) -> int:
@@ -54,21 +29,6 @@ def _code_version() -> str:
     return digest([*code, np.__version__, pa.__version__, isal.__version__])
 
 
-def writer_of(name: str, *, staged: bool = False) -> str | None:
-    """The fingerprint in a name under an output, or under a staging root. None if not ours."""
-    for pattern in [_STAGED] if staged else _WRITTEN:
-        if found := pattern.fullmatch(name):
-            return found["fingerprint"]
-    return None
-
-
-def staging_root(destination: Destination) -> str:
-    """The folder that all the jobs for one output stage under."""
-    if destination.staging_dir:
-        return storage.join(destination.staging_dir, f"tfshards-{digest([destination.output])}")
-    return storage.join(destination.output, STAGING_NAME)
-
-
 @dataclass(frozen=True)
 class Job:
     recipe: Recipe
@@ -80,7 +40,8 @@ class Job:
     def of(cls, recipe: Recipe, destination: Destination, rows: str) -> "Job":
         """`rows` is a digest of all that decides which rows come in."""
         earlier = destination.found_fingerprint if destination.append else ""
-        return cls(recipe, destination, digest([_code_version(), recipe, earlier, rows]))
+        fingerprint = digest([_code_version(), recipe, earlier, rows])
+        return cls(recipe, destination, sign(fingerprint, destination.output))
 
     def path(self, name: str) -> str:
         return storage.join(self.destination.output, name)

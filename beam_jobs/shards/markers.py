@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 
 from beam_jobs import storage
-from tfreader.format.manifest import STAGING_NAME
+from beam_jobs.shards.names import marker_root
 
 
 @dataclass(frozen=True)
@@ -19,20 +19,19 @@ class Marker:
     obsolete: Mapping[str, str] = field(default_factory=dict)  # attempts, by fingerprint
 
 
-def marker_name(fingerprint: str) -> str:
-    return f"{STAGING_NAME}/{fingerprint}/started"
+def path(output: str, fingerprint: str) -> str:
+    return storage.join(marker_root(output), fingerprint, "started")
 
 
 def read(output: str, fingerprint: str) -> Marker:
     try:
-        return Marker(**json.loads(storage.reader(output)(marker_name(fingerprint))))
+        return Marker(**json.loads(storage.read(path(output, fingerprint))))
     except (FileNotFoundError, NotADirectoryError, ValueError, TypeError):
         return Marker()
 
 
 def write(output: str, fingerprint: str, marker: Marker) -> None:
-    path = storage.join(output, marker_name(fingerprint))
-    storage.write(path, json.dumps(asdict(marker)).encode())
+    storage.write(path(output, fingerprint), json.dumps(asdict(marker)).encode())
 
 
 def start(output: str, fingerprint: str) -> None:

@@ -60,4 +60,5 @@ class Destination:
     append: bool = False  # only where there is a dataset to append to
     found_digest: str = ""  # of the manifest's bytes; "" where there was none
     found_fingerprint: str = ""
-    found_folder: bool = True
+    found_output: bool = True  # whether the folder itself was there
+    found_folders: tuple[str, ...] = ()  # those in it that held no file of a job's

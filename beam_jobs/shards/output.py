@@ -6,10 +6,12 @@ from dataclasses import replace
 from beam_jobs import storage
 from beam_jobs.errors import JobError
 from beam_jobs.shards import markers
-from beam_jobs.shards.job import META_NAME, Job, digest
+from beam_jobs.shards.job import Job
+from beam_jobs.shards.names import META_NAME, digest, list_files, writer_of
 from beam_jobs.shards.options import Destination
+from beam_jobs.storage.local import unfinished_name
 from tfreader.format.errors import DatasetError
-from tfreader.format.manifest import MANIFEST_NAME, Manifest
+from tfreader.format.manifest import MANIFEST_NAME, STAGING_NAME, Manifest
 from tfreader.format.statistics import REPORT_FILE
 from tfreader.format.text import printable
 
@@ -61,9 +63,36 @@ def _check_copies(output: str) -> None:
     for name in COPIED:
         content = read_optional(storage.join(output, name))
         if content is not None:
-            own = (f.path for f in store.walk(storage.join(output, META_NAME)))
+            own = (f.path for f in store.walk(storage.join(output, META_NAME)) if not f.problem)
             if not any(path.endswith(name) and store.read(path) == content for path in own):
                 raise _foreign(storage.join(output, name))
+
+
+def _check_are_files(output: str) -> None:
+    """Reading a pipe would never end, and writing over a broken link would lose it."""
+    for path in (storage.join(output, name) for name in (MANIFEST_NAME, *COPIED)):
+        if os.path.lexists(path) and not os.path.isfile(path):
+            raise JobError(
+                f"{printable(path)}: the job writes a file of this name, and this is no file.\n"
+                "Move it, or choose another folder."
+            )
+
+
+def folders_in(output: str) -> list[str]:
+    """A bucket has none of its own."""
+    return [] if storage.is_remote(output) else next(os.walk(output), ("", [], []))[1]
+
+
+def _users_folders(output: str) -> tuple[str, ...]:
+    """The folders that no job has written to, and so none has made."""
+    if not (folders := folders_in(output)):
+        return ()
+    used = set()
+    for name in (unfinished_name(name) or name for name in list_files(output)):
+        folder, _, rest = name.partition("/")
+        if writer_of(rest, staged=True) if folder == STAGING_NAME else writer_of(name):
+            used.add(folder)
+    return tuple(sorted(set(folders) - used))
 
 
 def inspect(destination: Destination) -> tuple[Destination, Manifest | None]:
@@ -71,9 +100,10 @@ def inspect(destination: Destination) -> tuple[Destination, Manifest | None]:
     output = destination.output
     if storage.store(output).stat(output):
         raise JobError(f"{printable(output)}: this is a file.\nA dataset needs a folder.")
+    _check_are_files(output)
     content, manifest = current(output)
     if destination.append and content is not None:
-        manifest = Manifest.from_bytes(content, output)
+        manifest = Manifest.from_bytes(content, printable(storage.join(output, MANIFEST_NAME)))
     elif destination.overwrite:
         pass
     elif content is None:
@@ -85,7 +115,8 @@ def inspect(destination: Destination) -> tuple[Destination, Manifest | None]:
     found = replace(
         destination,
         append=destination.append and manifest is not None,
-        found_folder=storage.is_remote(output) or os.path.exists(output),
+        found_output=storage.is_remote(output) or os.path.exists(output),
+        found_folders=_users_folders(output),
         found_digest=digest_of(content),
         found_fingerprint=manifest.fingerprint if manifest else "",
     )

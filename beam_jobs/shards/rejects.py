@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import IO
@@ -111,12 +112,13 @@ def _staged_lines(path: str, rejects: Rejects) -> Iterator[bytes]:
             yield text
 
 
-def write_rejects(task: RejectsTask, job: Job, advance: Advance) -> Iterator[str]:
-    """Yields the name of the file."""
-    name = job.rejected_name(task.number)
+def write_rejects(task: RejectsTask, job: Job, advance: Advance) -> Iterator[tuple[str, int]]:
+    """Yields the name of the file, and its checksum."""
+    name, checksum = job.rejected_name(task.number), 0
     with storage.store(job.path(name)).create(job.path(name)) as stream:
         for staged_id, rejects in task.parts:
             for text in _staged_lines(job.staged_path(staged_id, "rejected"), rejects):
                 advance(WRITTEN_ROWS, 0)
                 stream.write(text)
-    yield name
+                checksum = zlib.crc32(text, checksum)
+    yield name, checksum

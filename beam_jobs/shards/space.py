@@ -5,6 +5,7 @@ from collections import Counter
 from beam_jobs import storage
 from beam_jobs.errors import JobError
 from beam_jobs.shards.job import Job
+from beam_jobs.shards.names import list_files
 from tfreader.format.text import byte_size, printable
 
 _MARGIN = 0.9  # the sizes are estimates, and a job that would have fitted must not be refused
@@ -22,8 +23,8 @@ def least_free_bytes(job: Job) -> int | None:
 
 def _written(job: Job, folder: str, suffixes: tuple[str, ...]) -> int:
     """What an earlier attempt has left."""
-    files = storage.store(folder).walk(folder)
-    return sum(f.size for f in files if job.fingerprint in f.path and f.path.endswith(suffixes))
+    sizes = ((storage.join(folder, name), size) for name, size in list_files(folder).items())
+    return sum(size for path, size in sizes if job.fingerprint in path and path.endswith(suffixes))
 
 
 def check_space(job: Job, *, staged: int, output: int) -> None:

@@ -1,5 +1,6 @@
 """Check a dataset's files against its manifest."""
 
+import zlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,8 +8,10 @@ import numpy as np
 
 from beam_jobs import storage
 from beam_jobs.encoding.decode import row_counts
-from beam_jobs.shards.output import read_optional
+from beam_jobs.shards.output import COPIED, is_unfinished, read_optional
 from beam_jobs.shards.read import DamagedShard, shard_records
+from tfreader.format.checksums import check, earlier_version
+from tfreader.format.errors import DatasetError
 from tfreader.format.manifest import INDEX_ENTRY, Manifest, Shard, Split
 from tfreader.format.text import printable
 
@@ -51,15 +54,55 @@ def _check_shard(folder: str, manifest: Manifest, shard: Shard, blocks: np.ndarr
     return ""
 
 
+def _check_small_file(folder: str, manifest: Manifest, name: str) -> str:
+    files, store, checksum = storage.files(folder), storage.store(folder), 0
+    try:
+        if (file := store.stat(storage.join(folder, name))) is None:
+            raise files.missing(name)
+        with store.open(file) as stream:  # a file of bad rows can be large
+            while data := stream.read(1 << 22):
+                checksum = zlib.crc32(data, checksum)
+        check(files, manifest, name, checksum)
+    except DatasetError as error:
+        return str(error).partition("\n")[0]
+    return ""
+
+
+def _small_files(folder: str, latest: Manifest) -> dict[str, str]:
+    """The problems of the small files of every version, by name."""
+    found: dict[str, str] = {}
+    for version in range(latest.version, 0, -1):
+        if version < latest.version and found[latest.history[version - 1]]:
+            continue
+        manifest = earlier_version(storage.files(folder), latest, version)
+        shards = {shard.path for split in manifest.splits.values() for shard in split.shards}
+        for name in sorted(manifest.paths() - shards - found.keys()):
+            found[name] = _check_small_file(folder, manifest, name)
+    return {name: problem for name, problem in found.items() if problem}
+
+
+def _copies(folder: str, manifest: Manifest) -> Iterator[str]:
+    """Other tools read the copies in the top folder. A job renews them after its commit."""
+    for name in COPIED:
+        expected = (manifest.checksums or {}).get(manifest.files.get(name, ""))
+        content = None if expected is None else read_optional(storage.join(folder, name))
+        differs = content is not None and zlib.crc32(content) != expected
+        if differs and not is_unfinished(folder, manifest):
+            yield (
+                f"{printable(storage.join(folder, name))}: this copy of {manifest.files[name]} "
+                "is damaged or was edited."
+            )
+
+
 def problems(folder: str, manifest: Manifest) -> Iterator[str]:
-    """Every record's checksum is checked, and every shard's size, rows, checksum and index."""
-    shards = {shard.path for split in manifest.splits.values() for shard in split.shards}
-    for name in sorted(manifest.paths() - shards):
-        if storage.store(folder).stat(storage.join(folder, name)) is None:
-            yield f"{printable(storage.join(folder, name))}: this file is missing."
+    """Every file's checksum is checked, every record's, and each shard's size, rows and index."""
+    damaged = _small_files(folder, manifest)
+    yield from damaged.values()
+    yield from _copies(folder, manifest)
     for name, split in manifest.splits.items():
-        blocks = _blocks(folder, split)
-        if blocks is None:
+        is_named = not damaged.keys().isdisjoint(split.index)
+        blocks = None if is_named else _blocks(folder, split)
+        if blocks is None and not is_named:
             yield f"{printable(folder)}: the index of split {printable(name)} is damaged."
         pool = ThreadPoolExecutor(_CHECKERS)
         try:

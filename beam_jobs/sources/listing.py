@@ -1,5 +1,6 @@
 """From the paths, folders and globs that the user gave to a sorted list of sources."""
 
+import functools
 import posixpath
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -14,8 +15,12 @@ from tfreader.format.text import counted, listed, printable
 _GLOB = re.compile(r"[*?\[]")
 # Markers and scratch of Hadoop, Spark, editors and operating systems.
 _HIDDEN = re.compile(
-    r"\..*|_(SUCCESS|started|committed|temporary|(common_|spark_)?metadata|logs).*"
-    r"|__MACOSX|Thumbs\.db|desktop\.ini|~\$.*|.*\$folder\$"
+    r"\..*|_(SUCCESS|temporary|(common_|spark_)?metadata|logs)(\.crc)?"
+    r"|_(started|committed)(_(vacuum)?-?\d+)?|__MACOSX|Thumbs\.db|desktop\.ini|~\$.*|.*\$folder\$"
+)
+# These only start as a marker does. Spark would pass over them too.
+_LIKE_A_MARKER = re.compile(
+    r"(^|/)_(SUCCESS|started|committed|temporary|(common_|spark_)?metadata|logs)"
 )
 _NOT_A_TABLE = re.compile(
     r"(readme|licen[cs]e|notice|changelog)(\.(txt|rst))?"
@@ -33,18 +38,42 @@ class Source:
     split: str = ""  # where --split-from puts it
     partitions: tuple[tuple[str, str], ...] = ()  # from key=value folders
     member: str = ""  # within a zip file
+    links: tuple[str, ...] = ()  # the file's other hard links among the sources
 
     @property
     def name(self) -> str:
         return f"{self.file.path}/{self.member}" if self.member else self.file.path
 
 
+class Ours:
+    """The folders and the files of a job's own, which no folder or glob of sources stands for."""
+
+    def __init__(self, folders: Iterable[str], files: Iterable[str] = ()) -> None:
+        self._folders = set(map(storage.resolved, folders))
+        self._files = set(map(storage.resolved, files))
+        self._resolved = functools.cache(storage.resolved)
+
+    def _around(self, path: str) -> set[str]:
+        """Our folders that hold a file, as its path is spelt or as it lies on the disk."""
+        above = (*storage.folders_above(path), *storage.folders_above(self._resolved(path)))
+        return self._folders.intersection(map(self._resolved, above))
+
+    def hides(self, path: str, root: str) -> bool:
+        """Whether a file that was found under `root` is ours. A root inside ours is meant."""
+        if meant := self._around(f"{root}/*"):
+            return bool(self._around(path) - meant)
+        return bool(self._around(path)) or self._resolved(path) in self._files
+
+
 def is_hidden(relative_path: str) -> bool:
     return any(_HIDDEN.fullmatch(part) for part in relative_path.split("/"))
 
 
-def is_no_table(path: str) -> bool:
-    return bool(_NOT_A_TABLE.fullmatch(posixpath.basename(path)))
+def is_no_table(relative_path: str, asked_suffix: str = "") -> bool:
+    name = posixpath.basename(relative_path)
+    if _LIKE_A_MARKER.search(relative_path):
+        return True
+    return bool(_NOT_A_TABLE.fullmatch(name)) and not (asked_suffix and name.endswith(asked_suffix))
 
 
 def partitions_of(path: str) -> tuple[tuple[str, str], ...]:
@@ -80,9 +109,7 @@ def _refuse_datasets(files: Iterable[FileInfo]) -> None:
             )
 
 
-def _expand(
-    pattern: str, ours: Sequence[str], own: Sequence[str]
-) -> tuple[list[FileInfo], list[str]]:
+def _expand(pattern: str, ours: Ours) -> tuple[list[FileInfo], list[str]]:
     """The files that one input stands for, and those passed over as no tables."""
     store = storage.store(pattern)
     if file := store.stat(pattern):
@@ -92,22 +119,15 @@ def _expand(
         _refuse_table_formats(root, (file.path[len(root) :] for file in files))
     elif wildcard := _GLOB.search(pattern):
         root, files = pattern[: wildcard.start()].rpartition("/")[0], list(store.glob(pattern))
-    inside = tuple(folder + "/" for folder in ours if not (root + "/").startswith(folder + "/"))
-    files = [
-        file
-        for file in files
-        if not is_hidden(file.path[len(root) + 1 :])
-        and not file.path.startswith(inside)
-        and file.path not in own
-    ]
+    names = {file: file.path[len(root) + 1 :] for file in files}
+    files = [f for f in files if not is_hidden(names[f]) and not ours.hides(f.path, root)]
+    for file in files:
+        if file.problem:
+            raise JobError(f"{printable(file.path)}: {file.problem}")
     _refuse_datasets(files)
     # `*.json` asks for those very files.
     asked = posixpath.splitext(pattern)[1] if _GLOB.search(pattern) else ""
-    passed = {
-        file.path
-        for file in files
-        if is_no_table(file.path) and not (asked and file.path.endswith(asked))
-    }
+    passed = {file.path for file in files if is_no_table(names[file], asked)}
     if len(passed) == len(files):
         only = f" but {listed(map(printable, sorted(passed)), 3)}" if passed else ""
         raise JobError(
@@ -132,18 +152,26 @@ def _warnings(chosen: Collection[str], named: set[str], passed_over: set[str]) -
         yield f"These look like copies of other sources, and are read too: {some(copies)}."
 
 
+def _merged(known: Source, found: Source) -> Source:
+    """Two paths to one file. The file itself is chosen, rather than a symbolic link to it."""
+    paths = (known.file.path, found.file.path)
+    is_link = [storage.resolved(path) != path for path in paths]
+    chosen = found if is_link[0] and not is_link[1] else known
+    links = {*known.links, *map(storage.resolved, paths)} - {storage.resolved(chosen.file.path)}
+    return replace(chosen, split=known.split, links=tuple(sorted(links)))
+
+
 def list_sources(
     inputs: Sequence[str],
     split_from: Sequence[tuple[str, str]],
-    ours: Sequence[str],
-    own: Sequence[str] = (),
+    ours: Ours,
 ) -> tuple[list[Source], list[str]]:
-    """Each file once, by path, and any warnings. Our folders and our `own` files are left out."""
+    """Each file once, by path, and any warnings."""
     sources: dict[str, Source] = {}  # by identity
     named: set[str] = set()
     passed_over: set[str] = set()
     for split, pattern in (*split_from, *(("", pattern) for pattern in inputs)):
-        files, passed = _expand(pattern, ours, own)
+        files, passed = _expand(pattern, ours)
         passed_over.update(passed)
         for file in sorted(files, key=lambda file: file.path):
             identity = storage.identity(file.path)
@@ -155,7 +183,7 @@ def list_sources(
                     f"{printable(file.path)}: --split-from puts it in both {known.split} and "
                     f"{split}.\nNarrow one of the globs."
                 )
-            if file.path == identity:  # the file itself, rather than a link to it
-                sources[identity] = replace(found, split=known.split)
+            if known.file.path != file.path:
+                sources[identity] = _merged(known, found)
     chosen = {source.file.path: source for source in sources.values()}
     return [chosen[path] for path in sorted(chosen)], list(_warnings(chosen, named, passed_over))

@@ -16,7 +16,8 @@ from beam_jobs.stats.summary import Accumulator
 from beam_jobs.stats.tfmd import schema_to_pbtxt
 from beam_jobs.stats.tfmd_statistics import ALL_EXAMPLES, statistics_proto
 from beam_jobs.stats.vocabulary import build_vocabulary
-from tfreader.format.manifest import Manifest, ReadFile
+from tfreader.format.files import Files
+from tfreader.format.manifest import Manifest
 from tfreader.format.schema import Schema
 from tfreader.format.statistics import (
     FINDINGS_FILE,
@@ -38,7 +39,7 @@ def dataset_files(
     *,
     vocab_size: int,
     vocab_min_count: int,
-    previous: tuple[Manifest, ReadFile] | None = None,
+    previous: tuple[Manifest, Files] | None = None,
 ) -> dict[str, bytes]:
     """Contents by file name, which is also the file's role in `manifest.files`.
 
@@ -75,7 +76,7 @@ def dataset_files(
 
 
 def _parts(
-    split: str, accumulators: Mapping[str, Accumulator], previous: tuple[Manifest, ReadFile] | None
+    split: str, accumulators: Mapping[str, Accumulator], previous: tuple[Manifest, Files] | None
 ) -> Iterable[Accumulator]:
     if previous and split in previous[0].splits:
         yield read_sketch(previous[1], previous[0], split)
@@ -95,7 +96,7 @@ def _vocabularies(
     train: Accumulator,
     size: int,
     min_count: int,
-    previous: tuple[Manifest, ReadFile] | None,
+    previous: tuple[Manifest, Files] | None,
 ) -> dict[str, bytes]:
     scalars = {f.name: f.type.scalar for f in schema if has_vocabulary(f.type)}
     earlier = read_vocabularies(previous[1], previous[0], scalars) if previous else {}

@@ -5,8 +5,9 @@ from __future__ import annotations
 import pyarrow as pa
 
 from beam_jobs.stats.summary import Accumulator
-from tfreader.format.manifest import Manifest, ReadFile
-from tfreader.format.statistics import named_file
+from tfreader.format.checksums import named_file
+from tfreader.format.files import Files
+from tfreader.format.manifest import Manifest
 
 
 def sketch_role(manifest: Manifest, split: str) -> str:
@@ -21,10 +22,7 @@ def sketch_bytes(accumulator: Accumulator) -> bytes:
     return sink.getvalue().to_pybytes()
 
 
-def read_sketch(read: ReadFile, manifest: Manifest, split: str) -> Accumulator:
-    with named_file(read, manifest, sketch_role(manifest, split)) as content:
-        try:
-            data = pa.CompressedInputStream(pa.BufferReader(content), "zstd").read()
-        except OSError as error:
-            raise ValueError(str(error)) from None
+def read_sketch(files: Files, manifest: Manifest, split: str) -> Accumulator:
+    with named_file(files, manifest, sketch_role(manifest, split)) as content:
+        data = pa.CompressedInputStream(pa.BufferReader(content), "zstd").read()
         return Accumulator.from_bytes(data)

@@ -1,14 +1,15 @@
 """The only place where a job opens files."""
 
 import posixpath
+from collections.abc import Iterator
 
 from beam_jobs.errors import UsageError
 from beam_jobs.storage.local import LocalStore
 from beam_jobs.storage.store import FileInfo, Store
-from tfreader.format.manifest import ReadFile
+from tfreader.format.files import Files
 from tfreader.format.text import printable
 
-__all__ = ["FileInfo", "Store", "identity", "is_remote", "join", "read", "reader", "store", "write"]
+__all__ = ["FileInfo", "Store"]
 
 join = posixpath.join
 
@@ -30,8 +31,18 @@ def store(path: str) -> Store:
     return LocalStore()
 
 
+def resolved(path: str) -> str:
+    return store(path).resolved(path)
+
+
 def identity(path: str) -> str:
     return store(path).identity(path)
+
+
+def folders_above(path: str) -> Iterator[str]:
+    """As the path spells them, the nearest first."""
+    while (parent := posixpath.dirname(path)) not in (path, "gs:", ""):
+        yield (path := parent)
 
 
 def read(path: str, start: int = 0, length: int | None = None) -> bytes:
@@ -43,6 +54,5 @@ def write(path: str, content: bytes, *, durable: bool = True) -> None:
         stream.write(content)
 
 
-def reader(dataset: str) -> ReadFile:
-    """Reads the files of a dataset by their relative paths."""
-    return lambda path: read(join(dataset, path))
+def files(dataset: str) -> Files:
+    return Files(dataset, lambda name: read(join(dataset, name)))

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import IO, Any, TypeVar, cast
@@ -43,6 +44,9 @@ class GcsStore:
         split(path)
         return path.rstrip("/")
 
+    def resolved(self, path: str) -> str:
+        return path
+
     def identity(self, path: str) -> str:
         return path
 
@@ -58,7 +62,7 @@ class GcsStore:
             return None
         return _info(blob)
 
-    def walk(self, folder: str) -> Iterator[FileInfo]:
+    def walk(self, folder: str, depth: float = math.inf) -> Iterator[FileInfo]:
         for files, _ in self._pages(folder.rstrip("/") + "/"):
             yield from files
 
@@ -201,7 +205,7 @@ class GcsStore:
         with contextlib.suppress(FileNotFoundError), link.explained(path, "delete"):
             link.retried(lambda: link.blob(path).delete(timeout=TIMEOUT, retry=None))
 
-    def prune(self, folder: str) -> None:
+    def remove_folder(self, folder: str) -> None:
         """A folder is gone with its last object."""
 
     def free_bytes(self, folder: str) -> None:

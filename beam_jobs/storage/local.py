@@ -2,9 +2,9 @@
 
 import contextlib
 import errno
-import fcntl
 import glob
 import io
+import math
 import os
 import re
 import shutil
@@ -16,10 +16,13 @@ from typing import IO, Any
 
 from beam_jobs.errors import JobError
 from beam_jobs.storage.store import FileInfo, changed
+from tfreader.format.files import absolute
 from tfreader.format.text import printable
 
 _WRITE_BEHIND_BYTES = 8 << 20
 _DELETERS = 8  # freeing a large file waits for the disk
+_PIPE = "a pipe or a device cannot be read twice.\nSave it to a file."
+_DANGLING = "a link to a file that does not exist.\nMend or remove it."
 
 
 def unfinished_name(path: str) -> str | None:
@@ -64,57 +67,75 @@ def _remove(path: str) -> None:
         os.remove(path)
 
 
-def _raise(error: OSError) -> None:
-    raise error
+def _listed(path: str) -> FileInfo | None:
+    """None for a folder, and for what has gone since it was listed."""
+    try:
+        status = os.stat(path)
+    except OSError as error:
+        if isinstance(error, PermissionError):
+            return _unreadable(error)
+        return FileInfo(path, 0, "", _DANGLING) if os.path.islink(path) else None
+    if stat.S_ISDIR(status.st_mode):
+        return None
+    return _info(path, status) if stat.S_ISREG(status.st_mode) else FileInfo(path, 0, "", _PIPE)
+
+
+def _unreadable(error: OSError) -> FileInfo:
+    return FileInfo(error.filename, 0, "", f"{error.strerror}.\nCheck its permissions.")
+
+
+def _make_folder(folder: str) -> None:
+    try:
+        os.makedirs(folder, exist_ok=True)
+    except (FileExistsError, NotADirectoryError):
+        raise JobError(
+            f"{printable(folder)}: the job needs a folder here, but a file or a broken link is in "
+            "the way.\nMove or mend it."
+        ) from None
 
 
 class LocalStore:
     """The `Store` of plain paths."""
 
     def absolute(self, path: str) -> str:
-        return os.path.abspath(os.path.expanduser(path))
+        return absolute(path)
+
+    def resolved(self, path: str) -> str:
+        return os.path.realpath(path)
 
     def identity(self, path: str) -> str:
+        with contextlib.suppress(OSError):
+            # With one name, a file is known by that: some mounts make up their inode numbers.
+            status = os.stat(path)
+            if status.st_nlink > 1 and stat.S_ISREG(status.st_mode):
+                return f"{status.st_dev}:{status.st_ino}"
         return os.path.realpath(path)
 
     def stat(self, path: str) -> FileInfo | None:
-        try:
-            status = os.stat(path)
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-        if stat.S_ISDIR(status.st_mode):
-            return None
-        if not stat.S_ISREG(status.st_mode):
-            raise JobError(
-                f"{printable(path)}: a pipe or a device cannot be read twice.\nSave it to a file."
-            )
-        return _info(path, status)
+        file = _listed(path)
+        if file and file.problem not in ("", _DANGLING):
+            raise JobError(f"{printable(path)}: {file.problem}")
+        return None if file is None or file.problem else file
 
-    def walk(self, folder: str) -> Iterator[FileInfo]:
+    def walk(self, folder: str, depth: float = math.inf) -> Iterator[FileInfo]:
         if not os.path.isdir(folder):
             return
         above = {os.path.dirname(folder.rstrip("/")): frozenset[str]()}
-        for parent, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
+        errors: list[OSError] = []
+        for parent, folders, names in os.walk(folder, onerror=errors.append, followlinks=True):
             real, chain = os.path.realpath(parent), above[os.path.dirname(parent.rstrip("/"))]
             if real in chain:  # a link to a folder that it is in
                 folders.clear()
                 continue
             above[parent.rstrip("/")] = chain | {real}
-            for name in names:
-                if file := self._listed(os.path.join(parent, name)):
-                    yield file
-
-    def _listed(self, path: str) -> FileInfo | None:
-        file = self.stat(path)
-        if file is None and os.path.islink(path) and not os.path.exists(path):
-            raise JobError(
-                f"{printable(path)}: a link to a file that does not exist.\nMend or remove it."
-            )
-        return file
+            if len(chain) + 1 >= depth:
+                folders.clear()
+            yield from filter(None, (_listed(os.path.join(parent, name)) for name in names))
+        yield from map(_unreadable, errors)
 
     def glob(self, pattern: str) -> Iterator[FileInfo]:
         for path in glob.iglob(pattern, recursive=True):
-            if file := self._listed(path):
+            if file := _listed(path):
                 yield file
             else:
                 yield from self.walk(path)
@@ -143,7 +164,7 @@ class LocalStore:
         folder, name = os.path.split(path)
         partial = os.path.join(folder, f".{name}.{uuid.uuid4().hex[:8]}.partial")
         try:
-            os.makedirs(folder, exist_ok=True)
+            _make_folder(folder)
             with (_Streamed if durable else io.BufferedWriter)(io.FileIO(partial, "w")) as stream:
                 yield stream
                 if durable:
@@ -165,8 +186,10 @@ class LocalStore:
                 os.remove(partial)
 
     def swap(self, path: str, expected: bytes | None, content: bytes) -> bool:
+        import fcntl  # Windows has none, and can still read a dataset
+
         folder = os.path.dirname(path)
-        os.makedirs(folder, exist_ok=True)
+        _make_folder(folder)
         # The lock is on the folder, and dies with the process: nothing is left to clean up.
         with _descriptor(folder) as descriptor:
             fcntl.flock(descriptor, fcntl.LOCK_EX)
@@ -180,10 +203,9 @@ class LocalStore:
         with ThreadPoolExecutor(_DELETERS) as pool:
             list(pool.map(_remove, paths))
 
-    def prune(self, folder: str) -> None:
-        for parent, _, _ in os.walk(folder, topdown=False):
-            with contextlib.suppress(OSError):
-                os.rmdir(parent)
+    def remove_folder(self, folder: str) -> None:
+        with contextlib.suppress(OSError):
+            os.rmdir(folder)
 
     def free_bytes(self, folder: str) -> tuple[int, int]:
         while not os.path.exists(folder):

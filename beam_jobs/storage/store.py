@@ -1,5 +1,6 @@
 """What a job needs from a file system."""
 
+import math
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ class FileInfo:
     path: str
     size: int
     version: str  # changes whenever the content may have
+    problem: str = ""  # why a listed entry cannot be read as a file, and what to do
 
 
 class Store(Protocol):
@@ -22,14 +24,17 @@ class Store(Protocol):
     def absolute(self, path: str) -> str:
         """The spelling of a path that means the same on every worker."""
 
+    def resolved(self, path: str) -> str:
+        """The spelling of a path that leads through no symbolic link."""
+
     def identity(self, path: str) -> str:
-        """The same for all the paths that lead to one file."""
+        """The same for all the paths that lead to one file or folder now, hard links too."""
 
     def stat(self, path: str) -> FileInfo | None:
         """None unless `path` is a file."""
 
-    def walk(self, folder: str) -> Iterator[FileInfo]:
-        """Every file under a folder, at any depth and in any order."""
+    def walk(self, folder: str, depth: float = math.inf) -> Iterator[FileInfo]:
+        """Every file under a folder, in any order. Those deeper than `depth` may be left out."""
 
     def glob(self, pattern: str) -> Iterator[FileInfo]:
         """Files that match, and those under folders that match. A part `**` spans folders."""
@@ -52,8 +57,8 @@ class Store(Protocol):
     def delete(self, paths: list[str]) -> None:
         """Delete files. Missing ones are no error."""
 
-    def prune(self, folder: str) -> None:
-        """Remove a folder and the folders in it, as far as they hold no file."""
+    def remove_folder(self, folder: str) -> None:
+        """Remove a folder if it is empty, and is no link."""
 
     def free_bytes(self, folder: str) -> tuple[int, int] | None:
         """An id of the disk that holds a folder, and its free space. None without a limit."""

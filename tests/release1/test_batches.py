@@ -1,4 +1,4 @@
-"""Release 1's runs resume, and its models get the ids and the elements that they were trained on."""
+"""Release 1's runs resume, and its models get the ids and elements that they know."""
 
 import pickle
 

@@ -44,7 +44,8 @@ def numbers(out):
 
 
 @pytest.mark.parametrize(
-    ("owner", "name"), [(commit, "copy_to_top"), (LocalStore, "delete"), (cleanup, "_prune")]
+    ("owner", "name"),
+    [(commit, "copy_to_top"), (LocalStore, "delete"), (cleanup, "_remove_folders")],
 )
 def test_an_outage_after_the_swap_invites_no_second_append(out, monkeypatch, owner, name):
     monkeypatch.setattr(owner, name, outage)

@@ -8,6 +8,7 @@ from beam_jobs.schema.arrow import arrow_schema
 from beam_jobs.stats.describe import describe, shared_edges
 from beam_jobs.stats.outputs import dataset_files
 from beam_jobs.stats.summary import Accumulator
+from tfreader.format.files import Files
 from tfreader.format.manifest import Manifest, Shard, Split, read_manifest
 from tfreader.format.schema import Feature, FeatureType
 
@@ -65,7 +66,8 @@ def open_dataset(folder):
     def read(name):
         return (folder / name).read_bytes()
 
-    return read, read_manifest(read, str(folder))
+    files = Files(str(folder), read)
+    return files, read_manifest(files)
 
 
 def write_dataset(folder, splits, *, size=10_000, min_count=1, append_to=None, **manifest_fields):

@@ -4,6 +4,7 @@ import os
 import pytest
 
 from beam_jobs import JobError, storage
+from beam_jobs.sources.listing import Ours, list_sources
 from beam_jobs.storage.local import LocalStore
 
 STORE = LocalStore()
@@ -16,7 +17,7 @@ def pipe(path):
 
 def broken_link(path):
     os.symlink("nowhere", path)
-    list(STORE.walk(os.path.dirname(path)))
+    list_sources([os.path.dirname(path)], [], Ours([]))
 
 
 def changing_file(path):

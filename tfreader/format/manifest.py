@@ -5,13 +5,16 @@ from __future__ import annotations
 import json
 import posixpath
 import struct
-from collections.abc import Callable, Mapping
+import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from tfreader.format.element import Leaf
-from tfreader.format.errors import DatasetError
+from tfreader.format.errors import RESTORE, DatasetError
+from tfreader.format.files import Files
 from tfreader.format.schema import Feature, Schema
+from tfreader.format.text import printable
 
 FORMAT_VERSION = 1
 MANIFEST_NAME = "manifest.json"
@@ -21,9 +24,6 @@ COMPRESSIONS = ("none", "gzip")
 
 # An index file is a run of these: a block's rows, then its bytes before any gzip of the shard.
 INDEX_ENTRY = struct.Struct("<II")
-
-# Gives the bytes of a file from its path relative to the dataset, or raises FileNotFoundError.
-ReadFile = Callable[[str], bytes]
 
 
 def is_gzip_file(layout: str, compression: str) -> bool:
@@ -86,6 +86,8 @@ class Manifest:
     leaves: tuple[Leaf, ...] = ()  # of the features that are more than a table's columns
     adopted: bool = False  # something else wrote the shards, and they are not ours to delete
     empty_lists: tuple[str, ...] = ()  # features that adopted shards mark as missing in that way
+    # The CRC32 of each small file, by path. None: release 1 wrote this version, and kept none.
+    checksums: Mapping[str, int] | None = None
 
     @property
     def rows(self) -> int:
@@ -125,11 +127,15 @@ class Manifest:
         }
 
     def to_bytes(self) -> bytes:
-        return json.dumps(self.to_json(), indent=1).encode() + b"\n"
+        data = self.to_json()
+        if self.checksums is not None:
+            data["checksums"] = dict(sorted(self.checksums.items()))
+            data["checksum"] = _checksum(data)
+        return json.dumps(data, indent=1).encode() + b"\n"
 
     @classmethod
     def from_bytes(cls, content: bytes, where: str) -> Manifest:
-        """Parse the manifest of the dataset at `where`, which only errors mention."""
+        """`where` is the file's name in errors."""
         try:
             return _from_json(json.loads(content), where)
         except DatasetError:
@@ -137,8 +143,8 @@ class Manifest:
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
             raise DatasetError(
-                f"{where}: {MANIFEST_NAME} is damaged or was not written by tfshards ({reason}).\n"
-                "Restore it from a copy, or write the dataset again."
+                f"{where}: this file is damaged or was not written by tfshards "
+                f"({printable(reason)}).\n{RESTORE}"
             ) from None
 
 
@@ -154,20 +160,27 @@ def _advice(where: str) -> str:
     )
 
 
-def read_manifest(read: ReadFile, where: str, version: int | None = None) -> Manifest:
-    """The current manifest of the dataset at `where`, or that of an earlier `version`."""
+def read_manifest(files: Files) -> Manifest:
+    """That of a dataset's latest version."""
     try:
-        manifest = Manifest.from_bytes(read(MANIFEST_NAME), where)
+        return Manifest.from_bytes(files.read(MANIFEST_NAME), files.shown(MANIFEST_NAME))
     except (FileNotFoundError, NotADirectoryError):
         raise DatasetError(
-            f"{where}: no finished dataset here, since there is no {MANIFEST_NAME}.\n"
-            + _advice(where)
+            f"{printable(files.root)}: no finished dataset here, since there is no "
+            f"{MANIFEST_NAME}.\n{_advice(files.root)}"
         ) from None
-    if version is None or version == manifest.version:
-        return manifest
-    if not 1 <= version < manifest.version:
-        raise DatasetError(f"{where}: no version {version}; the latest is {manifest.version}.")
-    return Manifest.from_bytes(read(manifest.history[version - 1]), where)
+
+
+def _checksum(data: dict[str, Any]) -> int:
+    """Of all the other keys, so that a manifest's spacing does not matter."""
+    others = {key: value for key, value in data.items() if key != "checksum"}
+    return zlib.crc32(json.dumps(others, separators=(",", ":")).encode())
+
+
+def _fails_checksum(data: dict[str, Any]) -> bool:
+    # Either key shows that there was a checksum, so damage to the other cannot hide it.
+    has_one = "checksum" in data or "checksums" in data
+    return has_one and data.get("checksum") != _checksum(data)
 
 
 def _is_absolute(path: str) -> bool:
@@ -191,6 +204,8 @@ def _split_from_json(name: str, data: dict[str, Any]) -> Split:
 
 
 def _from_json(data: dict[str, Any], where: str) -> Manifest:
+    if data["format_version"] <= FORMAT_VERSION and _fails_checksum(data):
+        raise ValueError("its checksum does not match")
     if (
         data["format_version"] > FORMAT_VERSION
         or data["layout"] not in LAYOUTS
@@ -219,6 +234,7 @@ def _from_json(data: dict[str, Any], where: str) -> Manifest:
         leaves=tuple(map(Leaf.from_json, data.get("leaves", ()))),
         adopted=data.get("adopted", False),
         empty_lists=tuple(data.get("empty_lists", ())),
+        checksums=data.get("checksums"),
     )
     # Overwriting deletes what a manifest names, so no name may lead out of the folder.
     for path in manifest.paths():

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
-from tfreader.format.errors import DatasetError
-from tfreader.format.manifest import Manifest, ReadFile
+from tfreader.format.checksums import named_file
+from tfreader.format.files import Files
+from tfreader.format.manifest import Manifest
 
 STATISTICS_FILE = "statistics.json"
 FINDINGS_FILE = "findings.json"
@@ -134,17 +134,17 @@ def findings_to_bytes(findings: list[Finding]) -> bytes:
     return json.dumps([finding._asdict() for finding in findings], indent=1).encode() + b"\n"
 
 
-def read_statistics(read: ReadFile, manifest: Manifest) -> Statistics:
+def read_statistics(files: Files, manifest: Manifest) -> Statistics:
     """Every feature's figures in every split."""
-    with named_file(read, manifest, STATISTICS_FILE) as content:
+    with named_file(files, manifest, STATISTICS_FILE) as content:
         return {
             split: {name: FeatureStatistics.from_json(data) for name, data in features.items()}
             for split, features in json.loads(content)["splits"].items()
         }
 
 
-def read_findings(read: ReadFile, manifest: Manifest) -> tuple[Finding, ...]:
-    with named_file(read, manifest, FINDINGS_FILE) as content:
+def read_findings(files: Files, manifest: Manifest) -> tuple[Finding, ...]:
+    with named_file(files, manifest, FINDINGS_FILE) as content:
         return tuple(Finding(f["kind"], f["feature"], f["detail"]) for f in json.loads(content))
 
 
@@ -156,22 +156,3 @@ def info_json(
     for name, split in data["splits"].items():
         split["statistics"] = {key: figures.to_json() for key, figures in statistics[name].items()}
     return data | {"findings": [finding._asdict() for finding in findings]}
-
-
-@contextmanager
-def named_file(read: ReadFile, manifest: Manifest, role: str) -> Iterator[bytes]:
-    """The content of one of `manifest.files`. A failure to find or parse it is a DatasetError."""
-    advice = "Restore it from a copy, or write the dataset again."
-    if role not in manifest.files:
-        raise DatasetError(f"The dataset's manifest names no {role}.\n{advice}")
-    path = manifest.files[role]
-    try:
-        content = read(path)
-    except FileNotFoundError:
-        raise DatasetError(f"The dataset's file {path} is missing.\n{advice}") from None
-    try:
-        yield content
-    except DatasetError:
-        raise
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise DatasetError(f"The dataset's file {path} is damaged ({error}).\n{advice}") from None

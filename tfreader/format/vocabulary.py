@@ -11,9 +11,10 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from tfreader.format.manifest import Manifest, ReadFile
+from tfreader.format.checksums import named_file
+from tfreader.format.files import Files
+from tfreader.format.manifest import Manifest
 from tfreader.format.schema import FeatureType
-from tfreader.format.statistics import named_file
 
 DEFAULT_VOCAB_SIZE = 10_000
 DEFAULT_VOCAB_MIN_COUNT = 1
@@ -42,24 +43,24 @@ def has_vocabulary(feature_type: FeatureType) -> bool:
     return feature_type.scalar in ("string", "bytes", "int64")
 
 
-def read_vocabulary(read: ReadFile, manifest: Manifest, feature: str) -> Vocabulary | None:
+def read_vocabulary(files: Files, manifest: Manifest, feature: str) -> Vocabulary | None:
     """None for a feature whose type has no vocabulary."""
-    return read_vocabularies(read, manifest, [feature]).get(feature)
+    return read_vocabularies(files, manifest, [feature]).get(feature)
 
 
 def read_vocabularies(
-    read: ReadFile, manifest: Manifest, features: Iterable[str]
+    files: Files, manifest: Manifest, features: Iterable[str]
 ) -> dict[str, Vocabulary]:
     """The vocabularies of those `features` that have one. No file is read twice."""
     by_file: dict[str, list[tuple[str, int, int]]] = {}
-    with named_file(read, manifest, INDEX_FILE) as content:
+    with named_file(files, manifest, INDEX_FILE) as content:
         index = json.loads(content)
         for feature in filter(index.__contains__, features):
             role, start, end = index[feature]
             by_file.setdefault(role, []).append((feature, start, end))
     found = {}
     for role, places in by_file.items():
-        with named_file(read, manifest, role) as content:
+        with named_file(files, manifest, role) as content:
             found.update({name: _from_line(content[start:end]) for name, start, end in places})
     return found
 
