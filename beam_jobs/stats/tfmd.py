@@ -11,23 +11,25 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from google.protobuf import text_format
-from tensorflow_metadata.proto.v0 import schema_pb2
 
+from beam_jobs.stats.tfmd_messages import enum_number, message_class
 from tfreader.format.schema import WIRE_KINDS, Feature, FeatureType, Schema
 from tfreader.format.statistics import FeatureStatistics
 from tfreader.format.text import printable, quoted
 
+_Schema = message_class("schema", "Schema")
+_TimeDomain = message_class("schema", "TimeDomain")
+_INT, _FLOAT, _BYTES, _STRUCT = (
+    enum_number("schema", "FeatureType", name) for name in ("INT", "FLOAT", "BYTES", "STRUCT")
+)
+
 _TYPE_TAG = "tfshards.type="
 _PART_TAG = "tfshards.part"  # a key that holds another feature's list lengths or null positions
-_WIRE_TYPES = {
-    "int64_list": schema_pb2.INT,
-    "float_list": schema_pb2.FLOAT,
-    "bytes_list": schema_pb2.BYTES,
-}
-_PLAIN_SCALARS = {schema_pb2.INT: "int64", schema_pb2.FLOAT: "float32", schema_pb2.BYTES: "string"}
+_WIRE_TYPES = {"int64_list": _INT, "float_list": _FLOAT, "bytes_list": _BYTES}
+_PLAIN_SCALARS = {_INT: "int64", _FLOAT: "float32", _BYTES: "string"}
 _TIME_FORMATS = {
-    "date": schema_pb2.TimeDomain.UNIX_DAYS,
-    "timestamp": schema_pb2.TimeDomain.UNIX_MICROSECONDS,
+    "date": _TimeDomain.UNIX_DAYS,
+    "timestamp": _TimeDomain.UNIX_MICROSECONDS,
 }
 
 
@@ -37,7 +39,7 @@ def schema_to_pbtxt(
     domains: Mapping[str, Sequence[str]],
 ) -> str:
     """A schema that each of `splits` meets. `domains` has all the values of some strings."""
-    proto = schema_pb2.Schema()
+    proto = _Schema()
     for feature in schema:
         figures = [split[feature.name] for split in splits]
         _fill(proto.feature.add(name=feature.name), feature.type, figures)
@@ -45,14 +47,14 @@ def schema_to_pbtxt(
             proto.feature[-1].domain = feature.name
             proto.string_domain.add(name=feature.name, value=domains[feature.name])
         for key in _part_keys(feature, any(split.null_items for split in figures)):
-            proto.feature.add(name=key, type=schema_pb2.INT).annotation.tag.append(_PART_TAG)
+            proto.feature.add(name=key, type=_INT).annotation.tag.append(_PART_TAG)
     return text_format.MessageToString(proto, as_utf8=False)
 
 
 def features_from_pbtxt(text: str) -> list[tuple[Feature, bool]]:
     """Each feature, and whether every row must have it. Raises ValueError."""
     try:
-        proto = text_format.Parse(text, schema_pb2.Schema())
+        proto = text_format.Parse(text, _Schema())
     except text_format.ParseError as error:
         reason = printable(str(error)[:300])
         raise ValueError(f"not a tensorflow-metadata Schema in text format ({reason})") from None
@@ -110,7 +112,7 @@ def _read_features(
             continue
         name = prefix + proto.name
         required = within and proto.presence.min_fraction >= 1
-        if proto.type == schema_pb2.STRUCT:
+        if proto.type == _STRUCT:
             yield from _read_features(proto.struct_domain.feature, f"{name}.", required)
         elif proto.type in _PLAIN_SCALARS:
             yield Feature(name, _tagged_type(proto) or _plain_type(proto)), required

@@ -6,10 +6,9 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
 
-from tensorflow_metadata.proto.v0 import statistics_pb2
-
 from beam_jobs.stats.describe import top_positions, values_at
 from beam_jobs.stats.summary import Accumulator, Summary
+from beam_jobs.stats.tfmd_messages import message_class
 from tfreader.format.schema import WIRE_KINDS, FeatureType
 from tfreader.format.statistics import FeatureStatistics
 
@@ -17,13 +16,15 @@ ALL_EXAMPLES = "All Examples"  # the dataset that TFDV takes from a list of seve
 
 _RANKED_VALUES = 250
 _DECILES = [f"0.{digit}" for digit in range(1, 10)]
-_TYPES = statistics_pb2.FeatureNameStatistics
+_TYPES = message_class("statistics", "FeatureNameStatistics")
+_Histogram = message_class("statistics", "Histogram")
+_StatisticsList = message_class("statistics", "DatasetFeatureStatisticsList")
 
 
 def statistics_proto(
     datasets: Mapping[str, tuple[Accumulator, Mapping[str, FeatureStatistics]]],
 ) -> bytes:
-    proto = statistics_pb2.DatasetFeatureStatisticsList()
+    proto = _StatisticsList()
     for name, (accumulator, features) in datasets.items():
         dataset = proto.datasets.add(name=name, num_examples=accumulator.rows)
         for feature, figures in features.items():
@@ -67,7 +68,7 @@ def _fill_numbers(body: Any, figures: FeatureStatistics) -> None:
     edges, counts = figures.histogram
     for (low, high), count in zip(pairwise(edges), counts, strict=True):
         standard.buckets.add(low_value=low, high_value=high, sample_count=count)
-    even = body.histograms.add(type=statistics_pb2.Histogram.QUANTILES, num_nan=figures.nan or 0)
+    even = body.histograms.add(type=_Histogram.QUANTILES, num_nan=figures.nan or 0)
     for ends in pairwise([figures.min, *map(figures.quantiles.get, _DECILES), figures.max]):
         even.buckets.add(low_value=ends[0], high_value=ends[1], sample_count=figures.count / 10)
 
