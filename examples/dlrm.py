@@ -34,13 +34,16 @@ def dlrm(reader: tfreader.Reader) -> keras.Model:
     dense = keras.Input([len(reader.columns["dense"])], name="dense")
     sparse = keras.Input([len(sizes)], dtype="int64", name="sparse")
 
-    bottom = layers.Dense(WIDTH, "relu")(layers.Dense(32, "relu")(dense))
+    # Keras would call the first unnamed Dense layer "dense", which is an input's name.
+    hidden = layers.Dense(32, "relu", name="hidden")(dense)
+    bottom = layers.Dense(WIDTH, "relu", name="bottom")(hidden)
     # One table holds every feature's embeddings, each from its own offset.
     embedded = layers.Embedding(sum(sizes), WIDTH)(sparse + np.cumsum([0, *sizes[:-1]]))
     vectors = layers.Concatenate(axis=1)([ops.expand_dims(bottom, 1), embedded])
     pairs = layers.Flatten()(layers.Dot(axes=2)([vectors, vectors]))
-    top = layers.Dense(32, "relu")(layers.Concatenate()([bottom, pairs]))
-    return keras.Model({"dense": dense, "sparse": sparse}, layers.Dense(1, "sigmoid")(top))
+    top = layers.Dense(32, "relu", name="top")(layers.Concatenate()([bottom, pairs]))
+    click = layers.Dense(1, "sigmoid", name="click")(top)
+    return keras.Model({"dense": dense, "sparse": sparse}, click)
 
 
 def train(reader: tfreader.Reader, epochs: int) -> tuple[keras.Model, list[float]]:

@@ -4,7 +4,10 @@ import datetime as dt
 import decimal
 import math
 import random
+import subprocess
+import sys
 
+import keras
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,6 +16,7 @@ import tensorflow as tf
 
 from benchmarks.tables import write_clicks
 from examples import dlrm, penguins
+from tests.jobs import environment
 from tfreader import Reader, load
 
 NESTED_FILES = [
@@ -42,13 +46,31 @@ def test_clicks_train_a_dlrm_that_serves_raw_features(ingest, tmp_path):
     assert losses[-1] < 0.5 * -(0.25 * math.log(0.25) + 0.75 * math.log(0.75))
 
     prepared, _ = next(iter(dlrm.click_reader(tmp_path / "out", 64, 1000).dataset()))
-    layer = reader.preprocessing()
-    raw, _ = next(iter(load(tmp_path / "out", "train", 64, label="label", masks=True)))
-    for name, spec in layer.inputs().items():
+    served = dlrm.for_serving(model, reader)(raw_clicks(tmp_path / "out"))
+    np.testing.assert_allclose(served, model(prepared), rtol=1e-5)
+
+
+@pytest.mark.only_on("examples")
+def test_the_dlrm_script_saves_a_model_that_serves(ingest, tmp_path):
+    """In a process of its own, since Keras names a layer by how many the process has made."""
+    write_clicks(tmp_path / "source", 300, files=1)
+    ingest(tmp_path / "source", tmp_path / "out")
+    command = [sys.executable, dlrm.__file__, tmp_path / "out", tmp_path / "served.keras"]
+    done = subprocess.run(command, env=environment(), capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    served = keras.saving.load_model(tmp_path / "served.keras")
+    chances = served(raw_clicks(tmp_path / "out")).numpy()
+    assert chances.shape == (64, 1) and ((chances > 0) & (chances < 1)).all()
+
+
+def raw_clicks(folder):
+    """The first 64 rows as a server would get them, with NaN for a missing number."""
+    inputs = dlrm.click_reader(folder).preprocessing().inputs()
+    raw, _ = next(iter(load(folder, "train", 64, label="label", masks=True)))
+    for name, spec in inputs.items():
         if spec.dtype.startswith("float"):
             raw[name] = tf.where(raw[f"{name}_present"], tf.cast(raw[name], spec.dtype), np.nan)
-    served = dlrm.for_serving(model, reader)({name: raw[name] for name in layer.inputs()})
-    np.testing.assert_allclose(served, model(prepared), rtol=1e-5)
+    return {name: raw[name] for name in inputs}
 
 
 def leaves(name, kind, cells):
