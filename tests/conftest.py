@@ -1,5 +1,6 @@
 import itertools
 import os
+import random
 import signal
 import socket
 from pathlib import Path
@@ -42,6 +43,25 @@ def public_data():
 
 def pytest_addoption(parser):
     parser.addoption("--forbid-skips", action="store_true", help="fail any test that skips")
+    parser.addoption("--shuffle", metavar="SEED", help="shuffle the files, and the tests in each")
+
+
+def pytest_report_header(config):
+    seed = config.getoption("--shuffle")
+    return [] if seed is None else [f"order: --shuffle={seed}"]
+
+
+@pytest.hookimpl(tryfirst=True)  # pytest then groups the tests that share a fixture's parameter
+def pytest_collection_modifyitems(config, items):
+    """A place comes from the seed and a name alone, so a few files can be rerun in their order."""
+    seed = config.getoption("--shuffle")
+
+    def place(item):
+        file = item.nodeid.partition("::")[0]
+        return [random.Random(f"{seed} {name}").random() for name in (file, item.nodeid)]
+
+    if seed is not None:
+        items.sort(key=place)
 
 
 @pytest.hookimpl(wrapper=True)

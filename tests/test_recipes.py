@@ -6,6 +6,7 @@ import runpy
 import subprocess
 import sys
 
+import keras
 import pytest
 import tensorflow as tf
 from kedro.framework.hooks.manager import _create_hook_manager
@@ -24,6 +25,8 @@ def run(monkeypatch, capsys):
         path = f"examples/{name}.py"
         assert f"(../{path})" in (ROOT / "docs/recipes.md").read_text()
         monkeypatch.setattr(sys, "argv", [path, *map(str, arguments)])
+        keras.utils.clear_session()  # layers get the names that a new process would give them
+        keras.utils.set_random_seed(0)
         runpy.run_path(str(ROOT / path), run_name="__main__")
         return capsys.readouterr().out
 

@@ -10,7 +10,7 @@ import subprocess
 import apache_beam as beam
 import pytest
 
-from tests.cloud import buckets
+from tests.cloud import buckets, gcs_servers
 from tests.cloud.dataflow_service import options_of
 from tests.jobs import ROOT, cli
 
@@ -20,7 +20,14 @@ IMAGE = "us-central1-docker.pkg.dev/demo-proj/tfshards/tfshards:latest"
 WORKER = "tfshards-worker@demo-proj.iam.gserviceaccount.com"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
+def emulator():
+    """One for each test, since Terraform's commands all name the same output."""
+    with gcs_servers.emulator() as address:
+        yield address
+
+
+@pytest.fixture
 def provisioned(emulator):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("STORAGE_EMULATOR_HOST", emulator)
