@@ -27,10 +27,11 @@ demo: $(READY)
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)
 
-# Record the versions in .venv as the tested ones.
+# Pins versions for every Python from 3.11. Pins that still fit stay: ARGS=--upgrade renews them.
+# h5py is left to TensorFlow, whose wheels for different Pythons ask for different versions.
 constraints:
-	$(BIN)/uv pip freeze --quiet --exclude-editable --python $(BIN)/python \
-		| grep -Ev '^(pip|uv)==' > constraints.txt
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras pyproject.toml \
+		--no-emit-package h5py --no-header --no-annotate --output-file constraints.txt $(ARGS)
 
 # Also drops the compiled kernels.
 clean:

@@ -1,5 +1,6 @@
 """What to write and where, from the arguments that every way of writing a dataset takes."""
 
+import importlib.util
 import re
 from fractions import Fraction
 from typing import Any
@@ -29,6 +30,8 @@ _INHERITED = (
 
 
 def destination(arguments: Arguments) -> Destination:
+    if importlib.util.find_spec("fcntl") is None:  # a commit takes a POSIX file lock
+        raise UsageError("Jobs need Linux or macOS: on Windows, run tfshards in WSL.")
     overwrite, append = (bool(switch(arguments, name)) for name in ("overwrite", "append"))
     if overwrite and append:
         raise UsageError("--overwrite replaces a dataset, and --append adds to it.\nGive one.")

@@ -1,0 +1,98 @@
+"""What an install must declare, and what works where there is no `fcntl`, as on Windows."""
+
+import ast
+import subprocess
+import sys
+import tomllib
+from importlib import metadata
+
+import pytest
+from packaging.requirements import Requirement
+
+from tests.jobs import ROOT, environment
+
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+OURS = {"beam_jobs", "tfreader", "tfshards_kedro", "benchmarks", "examples", "tests"}
+DATASET = ROOT / "tests/fixtures/v1/examples"
+REFUSAL = "Jobs need Linux or macOS: on Windows, run tfshards in WSL.\n"
+
+
+def modules_of(requirements):
+    """By files, since many distributions share the name `google`."""
+    files = (file for line in requirements for file in metadata.files(Requirement(line).name))
+    names = (".".join(file.with_suffix("").parts) for file in files if file.suffix == ".py")
+    return {name.removesuffix(".__init__") for name in names}
+
+
+def imports_of(path):
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize(
+    ("folder", "extras"),
+    [
+        ("beam_jobs", ["gcp"]),
+        ("tfreader", ["tensorflow"]),
+        ("tfshards_kedro", ["kedro"]),
+        ("examples", ["tensorflow", "kedro", "dev"]),
+    ],
+)
+def test_every_imported_package_is_declared(folder, extras):
+    optional = [line for extra in extras for line in PROJECT["optional-dependencies"][extra]]
+    known = modules_of(PROJECT["dependencies"] + optional) | sys.stdlib_module_names | OURS
+    imported = {name for path in (ROOT / folder).rglob("*.py") for name in imports_of(path)}
+
+    def declared(name):
+        return bool(name) and (name in known or declared(name.rpartition(".")[0]))
+
+    assert imported and [name for name in imported if not declared(name)] == []
+
+
+def without_fcntl(code, *words, cwd):
+    script = f"import sys; sys.modules['fcntl'] = None\n{code}"
+    command = [sys.executable, "-c", script, *words]
+    return subprocess.run(command, cwd=cwd, env=environment(), capture_output=True, text=True)
+
+
+PROGRAM = "from beam_jobs.cli.main import run; run()"
+# Beam imports this package, which imports fcntl unless the system really is Windows.
+BEAMS_LOCKS = "sys.modules['fasteners'] = type(sys)('fasteners')\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "words", "said"),
+    [
+        (PROGRAM, ["--help"], "ingest"),
+        (PROGRAM, ["info", DATASET], "train"),
+        ("import tfreader; print(*tfreader.info(sys.argv[1]).splits)", [DATASET], "train val"),
+    ],
+    ids=["help", "info", "tfreader"],
+)
+def test_looking_at_a_dataset_needs_no_fcntl(tmp_path, code, words, said):
+    done = without_fcntl(code, *words, cwd=tmp_path)
+    assert done.returncode == 0 and said in done.stdout, done.stderr
+
+
+@pytest.mark.parametrize("words", [["ingest"], ["ingest", "--dry-run"], ["adopt"]], ids=" ".join)
+def test_without_fcntl_a_command_says_what_it_needs(tmp_path, words):
+    done = without_fcntl(BEAMS_LOCKS + PROGRAM, *words, "a.csv", "-o", "out", cwd=tmp_path)
+    assert (done.returncode, done.stderr) == (2, REFUSAL)
+    assert not list(tmp_path.iterdir())
+
+
+def test_without_fcntl_a_function_says_what_it_needs(tmp_path):
+    code = """
+from beam_jobs import UsageError, adopt, ingest, save
+for job, source in [(ingest, "a.csv"), (adopt, "a.tfrecord"), (save, [1, 2])]:
+    try:
+        job(source, "out")
+    except UsageError as error:
+        print(error)
+"""
+    done = without_fcntl(BEAMS_LOCKS + code, cwd=tmp_path)
+    assert done.stdout == REFUSAL * 3, done.stderr
+    assert not list(tmp_path.iterdir())
