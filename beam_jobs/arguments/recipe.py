@@ -20,6 +20,7 @@ from beam_jobs.arguments.values import (
 from beam_jobs.errors import UsageError
 from beam_jobs.shards.options import BadRowLimit, Destination, Recipe, SplitRule
 from tfreader.format.manifest import COMPRESSIONS, LAYOUTS, Manifest
+from tfreader.format.text import printable
 
 # A dataset keeps these for its appends. How one file is spelt says nothing of the next, so the
 # CSV options are not among them.
@@ -27,6 +28,17 @@ _INHERITED = (
     *("splits", "split_by", "split_at", "seed", "shard_size", "vocab_size", "vocab_min_count"),
     *("columns", "exclude", "rename", "types", "null_values", "date_format"),
 )
+
+
+def _folder(arguments: Arguments, name: str) -> str:
+    folder = path(arguments.get(name, ""), flag(name))
+    try:
+        folder.encode()
+    except UnicodeEncodeError:  # Beam could not carry its name
+        raise UsageError(
+            f"{flag(name)}: the path {printable(folder)} is not UTF-8.\nChoose another folder."
+        ) from None
+    return folder
 
 
 def destination(arguments: Arguments) -> Destination:
@@ -37,8 +49,8 @@ def destination(arguments: Arguments) -> Destination:
         raise UsageError("--overwrite replaces a dataset, and --append adds to it.\nGive one.")
     if "into" in arguments and not append:
         raise UsageError("--into names the split that an append adds to.\nPass --append too.")
-    staging = path(arguments["staging_dir"], "--staging-dir") if "staging_dir" in arguments else ""
-    return Destination(path(arguments.get("output", ""), "--output"), staging, overwrite, append)
+    staging = _folder(arguments, "staging_dir") if "staging_dir" in arguments else ""
+    return Destination(_folder(arguments, "output"), staging, overwrite, append)
 
 
 def _shares(rule: SplitRule) -> object:

@@ -35,11 +35,14 @@ def test_a_forked_child_can_ingest_after_its_parent(source, tmp_path):
     assert head(tmp_path / "child") == [{"n": 1}]
 
 
-def test_paths_need_not_be_utf8(source, tmp_path):
-    odd = tmp_path / os.fsdecode(b"caf\xe9")
-    ran = program("ingest", shutil.move(source, odd), "-o", f"{odd}-data")
-    assert (ran.status, "Traceback" in ran.err) == (0, False), ran.err
-    assert cli("verify", f"{odd}-data").status == 0
+def test_a_source_may_have_a_name_that_is_not_utf8_but_no_output(source, tmp_path):
+    odd = shutil.move(source, tmp_path / os.fsdecode(b"caf\xe9"))
+    for flags in (["-o", odd / "out"], ["-o", tmp_path / "out", "--staging-dir", odd]):
+        ran = cli("ingest", odd, *flags)
+        assert (ran.status, "is not UTF-8" in ran.err) == (2, True)
+    for _ in range(2):
+        assert program("ingest", odd, "-o", tmp_path / "out", "--append").status == 0
+    assert head(tmp_path / "out") == [{"n": 1}]
 
 
 @pytest.mark.parametrize("error", [MemoryError(), RuntimeError("can't start new thread")])

@@ -278,3 +278,18 @@ def test_any_file_system_and_any_path(numbered, tmp_path):
         numbered(folder, 20, shards=2)
         dataset = load(folder, cache=tmp_path / "cache [b]*")
         assert [sorted(joined(batches(dataset))) for _ in range(2)] == [list(range(20))] * 2
+
+
+@pytest.mark.parametrize(("workers", "shuffle"), [(1, True), (2, True), (2, False)])
+def test_a_batch_far_larger_than_the_rows_takes_only_their_room(
+    numbered, tmp_path, workers, shuffle
+):
+    def read(batch_size):
+        reader = tfreader.Reader(path, "train", batch_size, shuffle=shuffle, remainder="keep")
+        return [
+            batches(reader.dataset(worker=worker, num_workers=workers, epochs=2))
+            for worker in range(workers)
+        ]
+
+    path = numbered(tmp_path, 100)
+    assert read(2**40) == read(208)

@@ -119,7 +119,7 @@ def test_only_our_own_folders_are_removed(source, tmp_path, fails):
     for folder in (*theirs, out / "_meta/d"):
         folder.mkdir(parents=True)
     (out / "_staging").symlink_to(scratch)
-    write_sources(source, {"b.csv": "n\n1,2\n"} if fails else {})
+    write_sources(source, {"b.csv": "n,m\n1,2\n3\n4,5\n"} if fails else {})
     assert cli("ingest", source, "-o", out).status == fails
     assert all(folder.is_dir() for folder in (*theirs, out / "_meta/d", out / "_staging"))
     assert len(list(scratch.rglob("*"))) == 3

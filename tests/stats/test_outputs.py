@@ -6,6 +6,7 @@ import pytest
 
 from tests.stats.datasets import open_dataset, write_dataset
 from tfreader.format.errors import DatasetError
+from tfreader.format.files import Files
 from tfreader.format.statistics import read_findings, read_statistics
 from tfreader.format.vocabulary import Vocabulary, read_vocabularies, read_vocabulary
 
@@ -54,9 +55,10 @@ def test_a_value_too_long_to_keep_gets_no_id(tmp_path):
 def test_a_small_vocabulary_is_read_without_the_large_ones(tmp_path):
     large = [f"a rather long category, number {i}" for i in range(10_000)]
     write_dataset(tmp_path, {"train": {"a": large, "x": ["small"] * 10_000, "b": large}})
-    read, manifest = open_dataset(tmp_path)
+    files, manifest = open_dataset(tmp_path)
     fetched = []
-    found = read_vocabulary(lambda name: fetched.append(read(name)) or fetched[-1], manifest, "x")
+    watched = Files(files.root, lambda name: fetched.append(files.read(name)) or fetched[-1])
+    found = read_vocabulary(watched, manifest, "x")
     assert found.values == ("small",)
     assert sum(map(len, fetched)) < 1000
 
@@ -131,6 +133,6 @@ def test_a_lost_file_is_named(tmp_path, name, damage):
     splits = {"train": {"x": ["a"]}}
     path = write_dataset(tmp_path, splits) / name
     path.unlink() if damage == "missing" else path.write_bytes(path.read_bytes()[:30])
-    with pytest.raises(DatasetError, match=f"{name} is {damage}"):
+    with pytest.raises(DatasetError, match=f"{name}: this file is {damage}"):
         read_statistics(*open_dataset(tmp_path))
         write_dataset(tmp_path / "next", splits, append_to=tmp_path)
