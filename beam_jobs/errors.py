@@ -31,7 +31,7 @@ def _is_lack_of_memory(error: BaseException) -> bool:
     if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
         return True
     words = ("can't start new thread", "failed to map segment")
-    return any(each in str(error) for each in words)
+    return any(each in f"{error} {error.__context__}" for each in words)
 
 
 def as_job_error(error: BaseException) -> JobError | None:
