@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from beam_jobs.errors import JobError
+from beam_jobs.objects import sizes
 from beam_jobs.objects.columns import Column, collision, concatenated, feature_name, from_arrow
 from beam_jobs.objects.elements import Columns, gather, snapshot
 from beam_jobs.objects.kinds import Kind, Unfit
@@ -24,7 +25,6 @@ from tfreader.format.text import printable, quoted
 
 BATCH_BYTES, BATCH_ROWS = 4 << 20, 1 << 16
 CHUNK_BYTES = 32 << 20
-_FIRST_ROWS = 1 << 10
 _ELEMENTS = 1 << 12  # rows with keys of their own would make more cells than bytes
 
 
@@ -119,18 +119,16 @@ def table_batches(table: Any, start: Place) -> Iterator[Batch]:
     """A large table is converted a slice at a time."""
     if hasattr(type(table), "iloc"):
         table = _with_index(table)
-        rows, convert = table.iloc, _pandas_columns
+        rows, convert, measure = table.iloc, _pandas_columns, sizes.of_frame
     else:
         table = rows = pa.table(table)
-        convert = _arrow_columns
-    done, step = 0, _FIRST_ROWS
-    while done < len(table):
-        part, at = rows[done : done + step], start.shifted(done)
-        with located(at, len(part)):
-            batch = Batch(at, len(part), _named(convert(part)))
-        yield batch
-        done += batch.count
-        step = min(max(BATCH_BYTES * batch.count // max(batch.memory, 1), 1), CHUNK_ROWS)
+        convert, measure = _arrow_columns, sizes.of_table
+    for first in range(0, len(table), BATCH_ROWS):
+        for low, high in sizes.slices(measure(rows[first : first + BATCH_ROWS]), BATCH_BYTES):
+            part, at = rows[first + low : first + high], start.shifted(first + low)
+            with located(at, len(part)):
+                batch = Batch(at, len(part), _named(convert(part)))
+            yield batch
 
 
 def _spread(function: Callable[..., Any], element: Any) -> Any:

@@ -1,7 +1,6 @@
 """Write one shard: fetch a window's blocks, mix their rows, encode them and count them."""
 
 import functools
-import json
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -13,21 +12,16 @@ import pyarrow as pa
 from beam_jobs import storage
 from beam_jobs.encoding.crc import crc32c
 from beam_jobs.encoding.layouts import compressed, encoded
-from beam_jobs.errors import JobError
 from beam_jobs.progress import REUSED_SHARDS, WRITTEN_BYTES, WRITTEN_ROWS, Advance
-from beam_jobs.schema import casts
-from beam_jobs.schema.arrow import arrow_schema, arrow_type
 from beam_jobs.shards import receipts
 from beam_jobs.shards.blocks import read_blocks
+from beam_jobs.shards.conform import joined
 from beam_jobs.shards.job import Job, file_id
 from beam_jobs.shards.permute import permute
 from beam_jobs.shards.plan import Contents, ShardTask
-from beam_jobs.shards.staging import SHAPE_KEY, as_batch
-from beam_jobs.sources.nested import as_lists
 from beam_jobs.stats.summary import Accumulator
 from tfreader.format.manifest import INDEX_ENTRY, Shard
 from tfreader.format.schema import Schema
-from tfreader.format.text import quoted
 
 _FETCHERS = 16
 
@@ -63,37 +57,15 @@ def _fetch(job: Job, wanted: list[int]) -> list[pa.RecordBatch]:
     return batches
 
 
-def _conformed(batch: pa.RecordBatch, schema: Schema) -> pa.RecordBatch:
-    """A block was staged under the types that its own chunk suggested, which may be narrower."""
-    staged, columns = dict(zip(batch.schema.names, batch.columns, strict=True)), []
-    for feature in schema:
-        column = staged.get(feature.name) or pa.nulls(len(batch))
-        if feature.type.depth > 1 and feature.name in staged:
-            marks = batch.field(feature.name).metadata or {}
-            column = as_lists(column, json.loads(marks.get(SHAPE_KEY, "[]")))
-        if column.type != arrow_type(feature.type):
-            column, misfits = casts.convert(column, feature.type)
-            if misfits is not None:  # only in a source that cannot be scanned again
-                raise JobError(
-                    f"Column {quoted(feature.name)} has a value that its widest type, "
-                    f"{feature.type}, cannot hold.\nGive all its values one type."
-                )
-        columns.append(casts.narrow(column, feature.type))
-    return as_batch(schema, columns, len(batch))
-
-
 def read_window(job: Job, schema: Schema, window: np.ndarray) -> pa.Table:
     """A window's rows in the order of its ranges, with the types of `schema`."""
-    fetch, target = functools.partial(_fetch, job), arrow_schema(schema)
+    fetch = functools.partial(_fetch, job)
     if storage.is_remote(job.staging):
         with ThreadPoolExecutor(_FETCHERS) as pool:
             fetched = list(pool.map(fetch, window.tolist()))
     else:
         fetched = list(map(fetch, window.tolist()))
-    batches = (batch for some in fetched for batch in some)
-    return pa.Table.from_batches(
-        [batch if batch.schema == target else _conformed(batch, schema) for batch in batches]
-    )
+    return joined([batch for some in fetched for batch in some], schema)
 
 
 def _mixed(task: ShardTask, contents: Contents, number: int) -> pa.RecordBatch:

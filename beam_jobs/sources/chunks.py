@@ -4,8 +4,10 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import pyarrow as pa
+
 from beam_jobs.sources.csv_rows import csv_rows
-from beam_jobs.sources.cuts import Cut, PartReader, Segment
+from beam_jobs.sources.cuts import Cut, PartReader, Segment, divided
 from beam_jobs.sources.options import CsvOptions
 from beam_jobs.sources.parquet import ParquetFile, read_batches
 from beam_jobs.sources.parquet_rows import Batch, parquet_rows
@@ -16,6 +18,7 @@ from beam_jobs.sources.tfrecords import read_examples
 
 # However large the pieces are, memory holds no more than this of one.
 _MOST_CHUNK_BYTES = 40 << 20
+_MOST_RUN_CELLS = CHUNK_CELLS // 4
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,15 @@ class _Run:
     size: int
     rows: int
     cells: int
+
+
+def _converted_bytes(column: pa.Array) -> int:
+    """Narrow integers and booleans take far more as features than they do as they come."""
+    values = column
+    while pa.types.is_list(values.type):
+        values = values.values
+    width = 8 if pa.types.is_integer(values.type) else 1
+    return max(column.get_total_buffer_size(), width * len(values))
 
 
 class PieceReader:
@@ -51,7 +63,7 @@ class PieceReader:
             groups = range(part.start, part.end or 0)
             read: Any = read_batches if isinstance(file, ParquetFile) else read_examples
             for count, columns in read(file, groups, list(part.targets.kept.values())):
-                size = sum(column.get_total_buffer_size() for column in columns)
+                size = sum(map(_converted_bytes, columns))
                 advance(part.weight * (row - first + count) // max(total, 1))
                 types = tuple(column.type for column in columns)
                 yield _Run(Batch(part, row, count, columns), (kind, types), size, count, 0)
@@ -59,9 +71,12 @@ class PieceReader:
         else:
             reader = PartReader(part, advance)
             self.cuts[position] = reader.cut
-            for segment in reader.segments():
-                cells = segment.lines + segment.delimiters
-                yield _Run(segment, kind, len(segment.text), segment.lines, cells)
+            # A padded row has a cell in every column, however few its text has.
+            padded = len(part.targets.kept) if self._options.pad_short_rows else 0
+            for whole in reader.segments():
+                for segment in divided(whole, _MOST_RUN_CELLS // padded) if padded else [whole]:
+                    cells = max(segment.lines + segment.delimiters, segment.lines * padded)
+                    yield _Run(segment, kind, len(segment.text), segment.lines, cells)
         self._advance(part.weight - told)
 
     def _rows(self, held: list[Any]) -> Rows:

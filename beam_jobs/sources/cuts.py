@@ -7,6 +7,7 @@ reports how it would end in either case, so that one pass over the reports finds
 
 import contextlib
 import functools
+import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,7 +18,7 @@ from beam_jobs.errors import JobError
 from beam_jobs.schema.evidence import Place
 from beam_jobs.sources import charset, tokenizer
 from beam_jobs.sources.dialect import MAX_RECORD_BYTES, Dialect
-from beam_jobs.sources.grid import bytes_address, count_lines, count_marks
+from beam_jobs.sources.grid import Grid, bytes_address, count_lines, count_marks
 from beam_jobs.sources.lines import Lines, ends_line
 from beam_jobs.sources.pieces import Part
 from beam_jobs.sources.probe import CsvFile, open_text
@@ -41,6 +42,21 @@ class Segment:
     line: int
     lines: int
     delimiters: int
+
+
+def divided(segment: Segment, most: int) -> Iterator[Segment]:
+    """The same text in segments of at most so many records."""
+    if segment.lines <= most:
+        yield segment
+        return
+    assert isinstance(segment.part.file, CsvFile)
+    dialect, line = segment.part.file.format.dialect, segment.line
+    starts = Grid.of(segment.text, dialect).starts[:-1:most].tolist()
+    for start, end in itertools.pairwise([*starts, len(segment.text)]):
+        text = segment.text[start:end]
+        lines, delimiters = count_marks(text, dialect)
+        yield Segment(segment.part, text, line, lines, delimiters)
+        line += lines
 
 
 @dataclass

@@ -1,28 +1,23 @@
 """Parquet files: their footers, and their row groups in batches of bounded size."""
 
 import contextlib
-import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO, Any
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from beam_jobs import storage
 from beam_jobs.errors import JobError
-from beam_jobs.schema.casts import declared_scalar
-from beam_jobs.schema.inference import TEXTS
 from beam_jobs.sources.compression import damage_reported
 from beam_jobs.sources.listing import Source
 from beam_jobs.sources.nested import Leaf, as_tensor, flatten, schema_leaves
+from beam_jobs.sources.parquet_sizes import Sizes, group_sizes
 from tfreader.format.text import printable
 
 _BATCH_BYTES = 8 << 20
-_FIRST_BATCH_ROWS, _MOST_BATCH_ROWS = 16, 1 << 13
-_CODED_BYTES = 16 << 20  # the most that a dictionary may take
+_MOST_BATCH_ROWS = 1 << 13
 _BUFFERED_BYTES = 64 << 20  # over all columns
 
 
@@ -50,9 +45,7 @@ def is_parquet(head: bytes, name: str) -> bool:
 
 
 @contextlib.contextmanager
-def _opened(
-    stream: IO[bytes], source: Source, columns: int = 1, **options: Any
-) -> Iterator[pq.ParquetFile]:
+def _opened(stream: IO[bytes], source: Source, columns: int = 1) -> Iterator[pq.ParquetFile]:
     with damage_reported(source.name, "Parquet", pa.ArrowException, UnicodeDecodeError):
         yield pq.ParquetFile(
             stream,
@@ -60,7 +53,6 @@ def _opened(
             pre_buffer=False,
             coerce_int96_timestamp_unit="us",  # in nanoseconds, dates beyond 2262 wrap around
             page_checksum_verification=True,
-            **options,
         )
 
 
@@ -90,35 +82,19 @@ def _flat(batch: pa.RecordBatch, leaves: Sequence[Leaf]) -> list[pa.Array]:
     ]
 
 
-def _coded(metadata: pq.FileMetaData, groups: range, positions: Sequence[int]) -> list[int]:
-    """Flat text columns stored in so few bytes a value that decoding could multiply them."""
+def _group_batches(
+    reader: Any, group: int, positions: Sequence[int], sizes: Sizes
+) -> Iterator[pa.RecordBatch]:
+    """The reader itself takes leaves by position, which names with dots or twins need."""
 
-    def is_coded(position: int) -> bool:
-        column = metadata.schema.column(position)
-        if column.physical_type != "BYTE_ARRAY" or column.max_repetition_level:
-            return False
-        chunks = (metadata.row_group(group).column(position) for group in groups)
-        return column.logical_type.type in ("STRING", "NONE") and all(
-            chunk.has_dictionary_page
-            and chunk.total_uncompressed_size < _CODED_BYTES
-            and chunk.total_uncompressed_size < max(4 * chunk.num_values, _CODED_BYTES // 16)
-            for chunk in chunks
-        )
+    def count(start: int) -> int:
+        return min(sizes.fitting(start, _BATCH_BYTES), _MOST_BATCH_ROWS)
 
-    return list(filter(is_coded, positions))
-
-
-def _bounded(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
-    """Slices that stay small once their dictionaries are decoded."""
-    sizes = np.zeros(len(batch), np.int64)
-    for column in batch.columns:
-        if pa.types.is_dictionary(column.type) and declared_scalar(column.type.value_type) in TEXTS:
-            lengths = pc.binary_length(column.dictionary)
-            if (pc.max(lengths).as_py() or 0) * len(batch) > _BATCH_BYTES:
-                sizes += lengths.take(column.indices).fill_null(0).to_numpy()
-    cuts = np.flatnonzero(np.diff((np.cumsum(sizes) - sizes) // _BATCH_BYTES)) + 1
-    for low, high in itertools.pairwise([0, *cuts.tolist(), len(batch)]):
-        yield batch.slice(low, high - low)
+    done = 0
+    for batch in reader.iter_batches(count(0), [group], list(positions), use_threads=False):
+        yield batch
+        done += len(batch)
+        reader.set_batch_size(count(done))
 
 
 def read_batches(
@@ -127,27 +103,16 @@ def read_batches(
     """Row counts and flat columns, of the leaves at `positions` only."""
     source, leaves = file.source, [file.format.leaves[position] for position in positions]
     expected = sum(file.groups[group][0] for group in groups)
-    stored = sum(file.groups[group][1] for group in groups)
-    most = max(min(_BATCH_BYTES * expected // max(stored, 1), _MOST_BATCH_ROWS), 1)
-    rows = 0
-    with storage.store(source.file.path).open(source.file) as stream:
-        with _opened(stream, source) as opened:
-            metadata = opened.metadata
-            options = {"metadata": metadata, "read_dictionary": _coded(metadata, groups, positions)}
-        with _opened(stream, source, max(len(positions), 1), **options) as opened:
-            # The reader itself takes leaves by position, which names with dots or twins need.
-            reader = opened.reader
-            for group in groups:  # a batch cannot span the dictionaries of two
-                for batch in reader.iter_batches(
-                    min(most, _FIRST_BATCH_ROWS), [group], list(positions), use_threads=False
-                ):
-                    size = 1
-                    for part in _bounded(batch):
-                        columns = _flat(part, leaves)
-                        size += sum(column.get_total_buffer_size() for column in columns)
-                        yield len(part), columns
-                    rows += len(batch)
-                    reader.set_batch_size(max(min(_BATCH_BYTES * len(batch) // size, most), 1))
+    chosen, rows = dict(zip(positions, leaves, strict=True)), 0
+    with (
+        storage.store(source.file.path).open(source.file) as stream,
+        _opened(stream, source, max(len(positions), 1)) as opened,
+    ):
+        for group in groups:
+            sizes = group_sizes(stream, opened.metadata, group, chosen)
+            for batch in _group_batches(opened.reader, group, positions, sizes):
+                rows += len(batch)
+                yield len(batch), _flat(batch, leaves)
     if rows != expected:
         raise JobError(
             f"{printable(source.name)}: this Parquet file is damaged: row groups of {expected:,} "

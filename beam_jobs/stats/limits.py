@@ -35,3 +35,7 @@ def limits_by_scalar(types: Collection[FeatureType], vocab_size: int) -> dict[st
         return 32_768 if width <= 64 else max(64, 2**19 // width)
 
     return {scalar: Limits(values(scalar), registers, points) for scalar in SCALARS}
+
+
+def vocabulary_bytes(vocab_size: int) -> int:
+    return 1500 * vocab_size
