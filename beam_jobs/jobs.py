@@ -1,6 +1,7 @@
 """Run an ingest job from its arguments, for the command line and for `beam_jobs.ingest`."""
 
 import contextlib
+import logging
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ from beam_jobs.result import Submission
 from beam_jobs.scan.options import Request
 from beam_jobs.shards import cleanup, output
 from beam_jobs.shards.commit_status import read_committed
+from beam_jobs.stats.limits import memory_warnings
 from tfreader.format.manifest import Manifest
 
 
@@ -46,6 +48,12 @@ class Ingest:
         return launch.submit(self._build, self.how, self.request.destination.output)
 
 
+def state_memory_need(vocab_size: int) -> None:
+    """Before a job starts. Where logging is not set up, Python prints it to standard error."""
+    for warning in memory_warnings(vocab_size):
+        logging.getLogger("beam_jobs").warning("%s", warning)
+
+
 def _placed(arguments: Arguments, how: launch.Launch) -> Arguments:
     where, what = recipe.destination(arguments), inputs.inputs(arguments)
     sources = [*what.patterns, *(pattern for _, pattern in what.split_from)]
@@ -57,6 +65,7 @@ def prepare_ingest(arguments: Arguments, pipeline_options: Any) -> Ingest:
     workers, detach = whole(arguments, "local_workers", 1), bool(switch(arguments, "detach"))
     how = launch.prepare(arguments.get("runner"), pipeline_options, workers, detach)
     request, old = make_request(arguments if how.is_local else _placed(arguments, how))
+    state_memory_need(request.recipe.vocab_size)
     where = request.destination
     if old and output.is_unfinished(where.output, old):
         with contextlib.suppress(Unavailable):  # a launcher may have the right only to read

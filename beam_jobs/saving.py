@@ -13,7 +13,7 @@ from beam_jobs.arguments import recipe
 from beam_jobs.arguments.intake import REUSE_KEY, REUSE_OPTIONS, make_intake
 from beam_jobs.arguments.values import Arguments, whole
 from beam_jobs.errors import JobError, Unavailable, UsageError
-from beam_jobs.jobs import Outcome
+from beam_jobs.jobs import Outcome, state_memory_need
 from beam_jobs.objects.batches import Chooser
 from beam_jobs.objects.calls import Calls
 from beam_jobs.objects.options import Intake
@@ -167,6 +167,7 @@ def run_save(
     if staging_dir := launch.place(how, recipe.destination(arguments)):
         arguments = {**arguments, "staging_dir": staging_dir}
     (intake, old), calls = make_intake(arguments, shuffle=False), Calls()
+    state_memory_need(intake.job.recipe.vocab_size)
 
     def staging(advance: Advance) -> Generator[Stowed, None, None]:
         yield from stage(source_batches(source, "the source", chooser), intake, 0, advance)

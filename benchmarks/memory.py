@@ -22,7 +22,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from beam_jobs.stats.limits import vocabulary_bytes
+from beam_jobs.stats.limits import PEAK_BYTES_PER_VALUE, counted_values
 
 GB = 10**9
 _JOB_BYTES = 400_000_000  # of a job with the default vocabulary
@@ -99,7 +99,7 @@ class Case:
 
 def _vocabulary(size: int, strings: int) -> Case:
     """Distinct strings of 16 bytes, under the need that the job states."""
-    cap = _JOB_BYTES + vocabulary_bytes(size)
+    cap = _JOB_BYTES + PEAK_BYTES_PER_VALUE * min(strings, counted_values(size))
     return Case(partial(_strings, strings), ("--vocab-size", str(size)), cap)
 
 
@@ -132,6 +132,18 @@ def _capped(command: list[str], cap: int) -> tuple[str, int, float]:
     return verdict, peak, usage.ru_utime + usage.ru_stime
 
 
+def _job(sources: Path, output: Path) -> list[str]:
+    arguments = ["ingest", str(sources), "-o", str(output), "--local-workers", "1"]
+    return [sys.executable, "-m", "beam_jobs", *arguments]
+
+
+def _compile_kernels(folder: Path) -> None:
+    """The first job on a machine takes more memory, for the compiler."""
+    (folder / "a.csv").write_text("a,b\n1,x\n2,y\n")
+    _write(folder, _late_texts(300, 200_000))
+    subprocess.run(_job(folder / "a.*", folder / "out"), check=True, capture_output=True)
+
+
 def _run(name: str, folder: Path) -> bool:
     case, sources = CASES[name], folder / "sources"
     sources.mkdir()
@@ -139,9 +151,8 @@ def _run(name: str, folder: Path) -> bool:
     writer = multiprocessing.get_context("spawn").Process(target=case.write, args=[sources])
     writer.start()
     writer.join()
-    command = [sys.executable, "-m", "beam_jobs", "ingest", str(sources), "-o", f"{folder}/out"]
     started = time.perf_counter()
-    verdict, peak, cpu = _capped([*command, "--local-workers", "1", *case.flags], case.cap)
+    verdict, peak, cpu = _capped([*_job(sources, folder / "out"), *case.flags], case.cap)
     print(
         f"{name:22} {peak / GB:5.2f} GB of {case.cap / GB:4.2f} "
         f"{time.perf_counter() - started:5.0f} s {cpu:5.0f} s of CPU  {verdict}",
@@ -157,6 +168,8 @@ def main() -> int:
     args = parser.parse_args()
     if unknown := set(args.cases) - set(CASES):
         parser.error(f"there is no case {min(unknown)}")
+    with tempfile.TemporaryDirectory(dir=args.folder) as folder:
+        _compile_kernels(Path(folder))
     passed = []
     for name in args.cases or CASES:
         with tempfile.TemporaryDirectory(dir=args.folder) as folder:

@@ -9,7 +9,7 @@ from beam_jobs.adoption.index import index_file
 from beam_jobs.adoption.options import Adoption
 from beam_jobs.arguments import inputs, recipe
 from beam_jobs.arguments.values import Arguments, whole
-from beam_jobs.jobs import Outcome
+from beam_jobs.jobs import Outcome, state_memory_need
 from beam_jobs.pipeline import launch
 from beam_jobs.pipeline.graph import CommitShards
 from beam_jobs.pipeline.local import Report
@@ -51,6 +51,7 @@ def run_adopt(arguments: Arguments, pipeline_options: Any, report: Report) -> Ou
     if staging_dir := launch.place(how, recipe.destination(arguments), sources):
         arguments = {**arguments, "staging_dir": staging_dir}
     where, _ = output.inspect(recipe.destination(arguments))
+    state_memory_need(how_written.vocab_size)
     adoption = Adoption(what.patterns, what.split_from, what.columns.exclude, how_written, where)
     counters = launch.run(lambda p, watcher: _graph(p, adoption, watcher), how, report)
     return Outcome(where.output, read_committed(where.output), None, counters)

@@ -49,7 +49,8 @@ def _sample(piece: Piece, weight: int, survey: Survey) -> Iterator[Estimate]:
     """Estimates for each chunk, until some megabytes have been read."""
     read, rules, recipe = [0], reading_rules(survey), survey.job.recipe
     found, memory = [], 0
-    for number, rows in enumerate(PieceReader(piece, survey.csv, read.append).chunks()):
+    reader = PieceReader(piece, survey.csv, read.append, survey.defaults)
+    for number, rows in enumerate(reader.chunks()):
         chunk = convert(rows, rules, survey.key, None)
         counts = np.bincount(
             assign(chunk, survey, piece.index, number), minlength=len(survey.splits)

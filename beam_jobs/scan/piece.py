@@ -76,7 +76,8 @@ def _stage(
     staged_id = file_id(uuid.uuid4())
     job, rules = survey.job, reading_rules(survey)
     path = job.staged_path(staged_id, "blocks")
-    reader = PieceReader(piece, survey.csv, lambda size: advance(READ_BYTES, size))
+    defaults, order = survey.defaults, {name: place for place, name in enumerate(rules)}
+    reader = PieceReader(piece, survey.csv, lambda size: advance(READ_BYTES, size), defaults)
     findings, choices = Findings(), dict[str, frozenset[Choice]]()
     with (
         storage.store(path).create(path, durable=False) as stream,
@@ -90,7 +91,10 @@ def _stage(
             findings += Findings({name: column.evidence for name, column in columns}, rows.skipped)
             made = {name: frozenset([column.choice]) for name, column in columns}
             choices = merged(choices, made, operator.or_)
-            splits, features = assign(chunk, survey, piece.index, number), chunk.features(rules)
+            splits = assign(chunk, survey, piece.index, number)
+            # A small file may have few of the job's columns, and should not pay for the others.
+            own = sorted(defaults.union(chunk.columns), key=order.__getitem__)
+            features = chunk.features({name: rules[name] for name in own})
             del rows, chunk, columns  # their text is not needed to stage the chunk
             stager.add(*features, splits, survey.splits)
             advance(READ_ROWS, len(splits))

@@ -1,5 +1,6 @@
 """What the summary says of the files: what was guessed of them, and how they differ."""
 
+import itertools
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -82,11 +83,15 @@ def _title(file: CsvFile, long: bool) -> str:
 
 
 def _lacking(files: Sequence[tuple[Table, Targets]], features: Sequence[str]) -> Iterator[str]:
-    remarks = {}
+    remarks, wanted = {}, set(features)
     for targets in {targets for _, targets in files}:
-        present = {*targets.columns, *targets.partitions}
-        if lacking := [quoted(name) for name in features if name not in present]:
-            remarks[targets] = f"no column {listed(lacking)}: missing in those rows."
+        present = wanted.intersection([*targets.columns, *targets.partitions])
+        if count := len(wanted) - len(present):
+            # Naming them all would cost files times columns.
+            lacking = (quoted(name) for name in features if name not in present)
+            names = listed(itertools.islice(lacking, _MOST_OF_A_KIND))
+            more = f" and {count - _MOST_OF_A_KIND:,} more" if count > _MOST_OF_A_KIND else ""
+            remarks[targets] = f"no column {names}{more}: missing in those rows."
     return _grouped((file.source.name, remarks.get(targets, "")) for file, targets in files)
 
 

@@ -31,6 +31,11 @@ class Survey:
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
 
+    @property
+    def defaults(self) -> frozenset[str]:
+        """The features that get a value even in a file that lacks their column."""
+        return frozenset(name for name, rule in self.rules.items() if rule.default is not None)
+
 
 @dataclass(frozen=True)
 class Surveyed:

@@ -42,9 +42,19 @@ def _converted_bytes(column: pa.Array) -> int:
 class PieceReader:
     """`cuts` has an entry for each part of CSV, by its position, once `chunks` has ended."""
 
-    def __init__(self, piece: Piece, options: CsvOptions, advance: Callable[[int], None]) -> None:
-        """`advance` is told the listed bytes that have been read, and may raise to stop."""
+    def __init__(
+        self,
+        piece: Piece,
+        options: CsvOptions,
+        advance: Callable[[int], None],
+        defaults: frozenset[str] = frozenset(),
+    ) -> None:
+        """`advance` is told the listed bytes that have been read, and may raise to stop.
+
+        `defaults` are the features that will be filled in where a file lacks their column.
+        """
         self._piece, self._options, self._advance = piece, options, advance
+        self._defaults = defaults
         self.cuts: dict[int, Cut] = {}
 
     def _runs(self, position: int, part: Part) -> Iterator[_Run]:
@@ -57,6 +67,7 @@ class PieceReader:
             self._advance(step)
 
         kind = file.format, part.targets, file.source.split
+        filled = len(self._defaults.difference(part.targets.columns))  # cells that a row gains
         if not isinstance(file, CsvFile):
             first = row = 1 + sum(rows for rows, _ in file.groups[: part.start])
             total = sum(rows for rows, _ in file.groups[part.start : part.end])
@@ -66,16 +77,17 @@ class PieceReader:
                 size = sum(map(_converted_bytes, columns))
                 advance(part.weight * (row - first + count) // max(total, 1))
                 types = tuple(column.type for column in columns)
-                yield _Run(Batch(part, row, count, columns), (kind, types), size, count, 0)
+                batch = Batch(part, row, count, columns)
+                yield _Run(batch, (kind, types), size, count, count * filled)
                 row += count
         else:
             reader = PartReader(part, advance)
             self.cuts[position] = reader.cut
-            # A padded row has a cell in every column, however few its text has.
-            padded = len(part.targets.kept) if self._options.pad_short_rows else 0
+            if self._options.pad_short_rows:
+                filled += len(part.targets.kept)
             for whole in reader.segments():
-                for segment in divided(whole, _MOST_RUN_CELLS // padded) if padded else [whole]:
-                    cells = max(segment.lines + segment.delimiters, segment.lines * padded)
+                for segment in divided(whole, _MOST_RUN_CELLS // filled) if filled else [whole]:
+                    cells = max(segment.lines + segment.delimiters, segment.lines * filled)
                     yield _Run(segment, kind, len(segment.text), segment.lines, cells)
         self._advance(part.weight - told)
 

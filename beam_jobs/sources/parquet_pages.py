@@ -72,17 +72,17 @@ def _fields(stream: IO[bytes]) -> dict[int, Any]:
     return fields
 
 
-def _from_hadoop(data: memoryview) -> bytes:
-    """LZ4 in frames that each start with their two sizes."""
-    frames = []
-    while len(data) >= _HADOOP_FRAME.size:
-        size, stored = _HADOOP_FRAME.unpack_from(data)
-        data = data[_HADOOP_FRAME.size :]
-        if stored > len(data):
-            raise ValueError("an LZ4 frame is cut short")
-        frames.append(pa.decompress(data[:stored], size, "lz4_raw"))
-        data = data[stored:]
-    return b"".join(frames)
+def _from_hadoop(data: memoryview, size: int) -> bytes | pa.Buffer:
+    """LZ4 in frames that each start with their two sizes. Some writers left the frames out."""
+    frames, rest = [], data
+    while len(rest) >= _HADOOP_FRAME.size:
+        frame_size, stored = _HADOOP_FRAME.unpack_from(rest)
+        rest = rest[_HADOOP_FRAME.size :]
+        if stored > len(rest) or frame_size > size:
+            break
+        frames.append(pa.decompress(rest[:stored], frame_size, "lz4_raw"))
+        rest = rest[stored:]
+    return b"".join(frames) if frames else pa.decompress(data, size, "lz4_raw")
 
 
 def _decompressed(data: memoryview, size: int, codec: str) -> np.ndarray:
@@ -91,7 +91,7 @@ def _decompressed(data: memoryview, size: int, codec: str) -> np.ndarray:
         if len(data) and codec in _CODECS:
             content = pa.decompress(data, size, _CODECS[codec])
         elif len(data) and codec != "UNCOMPRESSED":  # pyarrow has no name for the one that is left
-            content = _from_hadoop(data)
+            content = _from_hadoop(data, size)
     except OSError as error:  # a codec's complaint, which must not pass for the disk's
         raise ValueError(str(error)) from None
     return np.frombuffer(memoryview(content).toreadonly(), np.uint8)

@@ -16,7 +16,7 @@ from beam_jobs.scan.discover import discover, open_sources
 from beam_jobs.scan.survey import survey
 from beam_jobs.sources import chunks, parquet
 from beam_jobs.sources.rows import CHUNK_CELLS
-from tests.jobs import Dataset, ingest_without_beam
+from tests.jobs import Dataset, ingest_without_beam, write_sources
 
 MB = 10**6
 LONG = "x" * 100_000
@@ -161,3 +161,14 @@ def test_padded_rows_keep_their_cells_and_lines_when_divided(tmp_path, monkeypat
     assert found.columns["a"] == list(range(51))
     assert found.columns["b"] == [*(f"x{end}{n}" for n in range(50)), None]
     assert [row["position"] for row in found.rejected] == [103]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
+def test_defaults_count_towards_a_chunk(tmp_path, name):
+    source = pa.table({"a": [1] * 50_000}) if name == "a.parquet" else "a\n" + "1\n" * 50_000
+    write_sources(tmp_path, {name: source})
+    defaults = frozenset(f"c{n}" for n in range(500))
+    reader = chunks.PieceReader(*first_piece(tmp_path / name), lambda _: None, defaults)
+    counts = [rows.count for rows in reader.chunks()]
+    assert sum(counts) == 50_000
+    assert 500 * max(counts) <= 1.5 * CHUNK_CELLS
