@@ -99,9 +99,9 @@ def of_table(table: pa.Table) -> np.ndarray:
     return _total(map(_of_column, table.columns), len(table))
 
 
-def of_frame(frame: Any) -> np.ndarray:
+def of_frame(table: Any) -> np.ndarray:
     """Of a pandas DataFrame."""
-    return _total((_of_series(series) for _, series in frame.items()), len(frame))
+    return _total((_of_series(series) for _, series in table.items()), len(table))
 
 
 def slices(sizes: np.ndarray, budget: int) -> Iterator[tuple[int, int]]:
