@@ -29,8 +29,8 @@ _JOB_BYTES = 400_000_000  # of a job with the default vocabulary
 
 
 def _late_texts(rows: int, size: int) -> pa.Array:
-    indices = pa.array([None] * 100 + [0] * rows, pa.int32())
-    return pa.DictionaryArray.from_arrays(indices, ["x" * size])
+    indices = pa.array([None] * 100 + [n % 12 for n in range(rows)], pa.int32())
+    return pa.DictionaryArray.from_arrays(indices, [letter * size for letter in "abcdefghijkl"])
 
 
 def _lists(items: pa.Array, length: int) -> pa.Array:
@@ -39,7 +39,8 @@ def _lists(items: pa.Array, length: int) -> pa.Array:
 
 
 def _write(folder: Path, column: pa.Array | pa.ChunkedArray, **options: object) -> None:
-    pq.write_table(pa.table({"v": column}), folder / "a.parquet", store_schema=False, **options)
+    options = {"store_schema": False, "dictionary_pagesize_limit": 10**7, **options}
+    pq.write_table(pa.table({"v": column}), folder / "a.parquet", **options)
 
 
 def dictionary(folder: Path) -> None:

@@ -84,7 +84,10 @@ def _of_object(value: Any) -> int:
 
 def _of_series(series: Any) -> Sizes:
     if series.dtype == object or getattr(series.dtype, "storage", "") == "python":
-        return np.fromiter(map(_of_object, series.to_numpy(object)), np.int64, len(series))
+        cells = series.to_numpy(object)
+        if {str, bytes}.issuperset(map(type, cells)):
+            return _CELL_BYTES + np.fromiter(map(len, cells), np.int64, len(cells))
+        return np.fromiter(map(_of_object, cells), np.int64, len(cells))
     if series.dtype.kind == "O" or hasattr(series.dtype, "pyarrow_dtype"):
         with contextlib.suppress(pa.ArrowException, TypeError):  # converting it will say why
             return _of_column(pa.array(series))

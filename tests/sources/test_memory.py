@@ -44,7 +44,8 @@ def after_empty_lists(items, length):
 
 
 def coded():
-    return pa.DictionaryArray.from_arrays(pa.array([None] * 100 + [0] * 600, pa.int32()), [LONG])
+    indices = pa.array([None] * 100 + [n % 12 for n in range(600)], pa.int32())
+    return pa.DictionaryArray.from_arrays(indices, [f"{n}{LONG}" for n in range(12)])
 
 
 def zeros():
@@ -78,6 +79,7 @@ SWELLING = {
 def test_late_large_rows_come_in_small_batches(tmp_path, case, version):
     make, options = SWELLING[case]
     table, path = pa.table({"v": make()}), tmp_path / "a.parquet"
+    options = {"dictionary_pagesize_limit": 10 * MB, **options}
     pq.write_table(table, path, data_page_version=version, **options)
     found = [(count, columns[0].nbytes) for count, columns in batches_of(path)]
     counts, sizes = zip(*found, strict=True)
