@@ -4,8 +4,10 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import pyarrow as pa
+
 from beam_jobs.sources.csv_rows import csv_rows
-from beam_jobs.sources.cuts import Cut, PartReader, Segment
+from beam_jobs.sources.cuts import Cut, PartReader, Segment, divided
 from beam_jobs.sources.options import CsvOptions
 from beam_jobs.sources.parquet import ParquetFile, read_batches
 from beam_jobs.sources.parquet_rows import Batch, parquet_rows
@@ -16,6 +18,7 @@ from beam_jobs.sources.tfrecords import read_examples
 
 # However large the pieces are, memory holds no more than this of one.
 _MOST_CHUNK_BYTES = 40 << 20
+_MOST_RUN_CELLS = CHUNK_CELLS // 4
 
 
 @dataclass(frozen=True)
@@ -27,12 +30,31 @@ class _Run:
     cells: int
 
 
+def _converted_bytes(column: pa.Array) -> int:
+    """Narrow integers and booleans take far more as features than they do as they come."""
+    values = column
+    while pa.types.is_list(values.type):
+        values = values.values
+    width = 8 if pa.types.is_integer(values.type) else 1
+    return max(column.get_total_buffer_size(), width * len(values))
+
+
 class PieceReader:
     """`cuts` has an entry for each part of CSV, by its position, once `chunks` has ended."""
 
-    def __init__(self, piece: Piece, options: CsvOptions, advance: Callable[[int], None]) -> None:
-        """`advance` is told the listed bytes that have been read, and may raise to stop."""
+    def __init__(
+        self,
+        piece: Piece,
+        options: CsvOptions,
+        advance: Callable[[int], None],
+        defaults: frozenset[str] = frozenset(),
+    ) -> None:
+        """`advance` is told the listed bytes that have been read, and may raise to stop.
+
+        `defaults` are the features that will be filled in where a file lacks their column.
+        """
         self._piece, self._options, self._advance = piece, options, advance
+        self._defaults = defaults
         self.cuts: dict[int, Cut] = {}
 
     def _runs(self, position: int, part: Part) -> Iterator[_Run]:
@@ -45,23 +67,28 @@ class PieceReader:
             self._advance(step)
 
         kind = file.format, part.targets, file.source.split
+        filled = len(self._defaults.difference(part.targets.columns))  # cells that a row gains
         if not isinstance(file, CsvFile):
             first = row = 1 + sum(rows for rows, _ in file.groups[: part.start])
             total = sum(rows for rows, _ in file.groups[part.start : part.end])
             groups = range(part.start, part.end or 0)
             read: Any = read_batches if isinstance(file, ParquetFile) else read_examples
             for count, columns in read(file, groups, list(part.targets.kept.values())):
-                size = sum(column.get_total_buffer_size() for column in columns)
+                size = sum(map(_converted_bytes, columns))
                 advance(part.weight * (row - first + count) // max(total, 1))
                 types = tuple(column.type for column in columns)
-                yield _Run(Batch(part, row, count, columns), (kind, types), size, count, 0)
+                batch = Batch(part, row, count, columns)
+                yield _Run(batch, (kind, types), size, count, count * filled)
                 row += count
         else:
             reader = PartReader(part, advance)
             self.cuts[position] = reader.cut
-            for segment in reader.segments():
-                cells = segment.lines + segment.delimiters
-                yield _Run(segment, kind, len(segment.text), segment.lines, cells)
+            if self._options.pad_short_rows:
+                filled += len(part.targets.kept)
+            for whole in reader.segments():
+                for segment in divided(whole, _MOST_RUN_CELLS // filled) if filled else [whole]:
+                    cells = max(segment.lines + segment.delimiters, segment.lines * filled)
+                    yield _Run(segment, kind, len(segment.text), segment.lines, cells)
         self._advance(part.weight - told)
 
     def _rows(self, held: list[Any]) -> Rows:
