@@ -87,7 +87,7 @@ def _unreadable(error: OSError) -> FileInfo:
 def _make_folder(folder: str) -> None:
     try:
         os.makedirs(folder, exist_ok=True)
-    except (FileExistsError, NotADirectoryError):
+    except FileExistsError:
         raise JobError(
             f"{printable(folder)}: the job needs a folder here, but a file or a broken link is in "
             "the way.\nMove or mend it."
