@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from beam_jobs.errors import JobError, UsageError
 
 if TYPE_CHECKING:
-    from beam_jobs.api import adopt, ingest, save
-    from beam_jobs.pipeline.public import ReadTables, WriteShards
+    from beam_jobs.api.functions import adopt, ingest, save
+    from beam_jobs.api.transforms import ReadTables, WriteShards
     from beam_jobs.result import Result, Submission
 
 __all__ = [
@@ -25,8 +25,8 @@ __all__ = [
 # `tfshards info` imports this package, and must not pay for Beam.
 _MODULES = {
     **dict.fromkeys(["Result", "Submission"], "result"),
-    **dict.fromkeys(["adopt", "ingest", "save"], "api"),
-    **dict.fromkeys(["ReadTables", "WriteShards"], "pipeline.public"),
+    **dict.fromkeys(["adopt", "ingest", "save"], "api.functions"),
+    **dict.fromkeys(["ReadTables", "WriteShards"], "api.transforms"),
 }
 
 

@@ -3,9 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tfreader.format.manifest import Manifest
-
-EARLIER = "Version "  # starts the warnings and notes of a dataset's earlier versions
+from tfreader.format.manifest import EARLIER, Manifest
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from beam_jobs.stats.limits import PEAK_BYTES_PER_VALUE, counted_values
+from beam_jobs.stats.sketches.limits import PEAK_BYTES_PER_VALUE, counted_values
 
 GB = 10**9
 _JOB_BYTES = 400_000_000  # of a job with the default vocabulary

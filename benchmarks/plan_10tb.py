@@ -19,14 +19,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from beam_jobs.arguments.request import make_request
+from beam_jobs.folder.job import file_id
+from beam_jobs.folder.receipts import unpack
 from beam_jobs.progress import unwatched
 from beam_jobs.scan import steps
 from beam_jobs.scan.discover import Opened, discover, open_sources
 from beam_jobs.scan.piece import read
 from beam_jobs.scan.survey import survey
-from beam_jobs.shards.job import file_id
 from beam_jobs.shards.plan import ShardTask, plan
-from beam_jobs.shards.receipts import unpack
 from beam_jobs.shards.write import FAN_IN, Written
 from beam_jobs.sources.listing import Source
 from beam_jobs.storage import FileInfo
@@ -81,7 +81,7 @@ def simulate(source: Path, count: int) -> dict[str, float]:
 
     size = count * file.source.file.size
     staged_bytes = count * sum(receipt.size for receipt in receipts)
-    output_bytes = count * sum(run.encoded for each in receipts for run in each.staged.runs)
+    output_bytes = count * sum(run.encoded for each in receipts for run in each.staged.portions)
     merged = len(shards) // (FAN_IN - 1)
     elements += [largest, pickled(Written("train", 0, tuple(shards[: FAN_IN**3]), 0))]
     temporary = 2 * pieces + len(shards) + merged

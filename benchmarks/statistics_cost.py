@@ -28,9 +28,9 @@ import pyarrow.parquet
 import beam_jobs
 import tfreader
 from beam_jobs.schema.arrow import arrow_type
-from beam_jobs.stats import outputs
+from beam_jobs.shards import outputs
 from beam_jobs.stats.describe import describe
-from beam_jobs.stats.summary import Accumulator
+from beam_jobs.stats.sketches.summary import Accumulator
 from tfreader.format.schema import Feature, FeatureType
 from tfreader.format.vocabulary import has_vocabulary
 

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from beam_jobs.cli.main import main
-from beam_jobs.pipeline.flags import beam_flags
+from beam_jobs.runners.flags import beam_flags
 
 
 def _for_beam(words: Sequence[str]) -> Iterator[str]:

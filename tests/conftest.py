@@ -16,6 +16,8 @@ os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 # A shell starts background jobs with Ctrl-C ignored, and the tests of Ctrl-C would never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+pytest_plugins = ["tests.storage.fixtures"]
+
 PUBLIC_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 LOOPBACK = {"127.0.0.1", "::1", "localhost"}
 
@@ -75,7 +77,7 @@ def pytest_runtest_makereport(item):
 @pytest.fixture
 def ingest(tmp_path):
     """Write sources into a new folder, ingest them in order, and return the `Dataset`."""
-    from tests.jobs import Dataset, ingest_without_beam, write_sources
+    from tests.harness import Dataset, ingest_without_beam, write_sources
 
     numbers = itertools.count()
 

@@ -9,7 +9,7 @@ from importlib import metadata
 import pytest
 from packaging.requirements import Requirement
 
-from tests.jobs import ROOT, environment
+from tests.harness import ROOT, environment
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 OURS = {"beam_jobs", "tfreader", "tfshards_kedro", "benchmarks", "examples", "tests"}

@@ -16,7 +16,7 @@ from kedro.runner import SequentialRunner
 
 import tfreader
 import tfshards_kedro
-from tests.jobs import ROOT, environment, stock_examples
+from tests.harness import ROOT, environment, stock_examples
 
 
 @pytest.fixture

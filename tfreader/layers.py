@@ -11,9 +11,9 @@ import numpy as np
 import tensorflow as tf
 
 from tfreader.format.text import quoted, suggestion
-from tfreader.layouts import Column
+from tfreader.graph.layouts import Decoded
+from tfreader.graph.transform import make_features
 from tfreader.recipe import Recipe, Step, stored_dtype
-from tfreader.transform import make_features
 
 
 @keras.saving.register_keras_serializable(package="tfreader")
@@ -100,7 +100,7 @@ def _keras_tensor(tensor: Any) -> keras.KerasTensor:
     return keras.KerasTensor(tuple(tensor.shape), tensor.dtype.name, ragged=ragged)
 
 
-def _column(step: Step, inputs: Mapping[str, Any]) -> Column:
+def _column(step: Step, inputs: Mapping[str, Any]) -> Decoded:
     if step.name not in inputs:
         raise ValueError(
             f"The input {quoted(step.name)} is absent. {suggestion(step.name, inputs)}"
@@ -125,7 +125,7 @@ def _column(step: Step, inputs: Mapping[str, Any]) -> Column:
         else:
             present = known if present is None else present & known
     exact = dtype.is_floating or not (step.to_float and values.dtype.is_floating)
-    return Column(tf.cast(values, dtype) if exact else values, present, items)
+    return Decoded(tf.cast(values, dtype) if exact else values, present, items)
 
 
 def _tensor(step: Step, values: Any, dtype: tf.DType) -> Any:

@@ -9,10 +9,10 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tfreader.cache_space import parse_size
 from tfreader.files import is_local, locate
 from tfreader.format.text import counted
-from tfreader.plan import Schedule
+from tfreader.plan.cache_space import parse_size
+from tfreader.plan.lanes import Schedule
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 

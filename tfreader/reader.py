@@ -9,23 +9,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
-from tfreader.blocks import read_blocks
-from tfreader.cache_space import folder_space, memory_space, parse_size
-from tfreader.choose import make_recipe
+from tfreader.features.choose import make_recipe
+from tfreader.features.profile import Library, Profile
+from tfreader.features.saved import as_saved, check_tuple
+from tfreader.features.selection import Names
 from tfreader.format.text import counted, quoted
 from tfreader.notes import mention
 from tfreader.options import Paths, check_stream, roots_of, settle, whole_number
-from tfreader.plan import DEFAULT_LANES, Plan, Schedule, count_lanes, make_plan, uneven_batch
-from tfreader.profile import Library, Profile
+from tfreader.plan.blocks import read_blocks
+from tfreader.plan.cache_space import folder_space, memory_space, parse_size
+from tfreader.plan.lanes import DEFAULT_LANES, Plan, Schedule, count_lanes, make_plan, uneven_batch
 from tfreader.recipe import Recipe
-from tfreader.saved import as_saved, check_tuple
-from tfreader.selection import Names
 from tfreader.source import Part, check_alike, open_parts, open_training
 
 if TYPE_CHECKING:
     import tensorflow as tf
 
-    from tfreader.cache import Cache
+    from tfreader.graph.cache import Cache
     from tfreader.layers import Preprocessing
 
 # A reader holds no tensors, so its memory caches live here, for as long as it does.
@@ -275,7 +275,7 @@ class Reader:
 
         import tensorflow as tf
 
-        from tfreader.stream import build
+        from tfreader.graph.stream import build
 
         # The block table would otherwise take room on the first GPU.
         with tf.device("CPU:0"):
@@ -283,7 +283,7 @@ class Reader:
             return build(plan, self._parts, self._recipe, cache, epochs, start_step, replicas)
 
     def _open_cache(self, plan: Plan) -> Cache | None:
-        from tfreader.cache import FolderCache, MemoryCache
+        from tfreader.graph.cache import FolderCache, MemoryCache
 
         limit = None if self.cache_limit is None else parse_size(self.cache_limit)
         if self.cache is None:

@@ -9,20 +9,20 @@ import pyarrow as pa
 from beam_jobs import storage
 from beam_jobs.adoption.survey import IndexTask, manifest_path
 from beam_jobs.encoding.examples import BLOCK_BYTES, BLOCK_ROWS
-from beam_jobs.encoding.parse import Parsed, Parser
-from beam_jobs.encoding.records import read_records
+from beam_jobs.encoding.parse import ExampleParser, Parsed
+from beam_jobs.encoding.summed import Summed
+from beam_jobs.folder import receipts
+from beam_jobs.folder.job import file_id
 from beam_jobs.progress import WRITTEN_BYTES, WRITTEN_ROWS, Advance
 from beam_jobs.schema.arrow import arrow_type
-from beam_jobs.shards import receipts
-from beam_jobs.shards.job import file_id
 from beam_jobs.shards.plan import Contents
-from beam_jobs.shards.read import Summed
 from beam_jobs.shards.write import Ledger, Written
 from beam_jobs.sources.compression import inflated
 from beam_jobs.sources.tfrecords import faults_reported
-from beam_jobs.stats.summary import Accumulator
+from beam_jobs.stats.sketches.summary import Accumulator
 from tfreader.format.manifest import INDEX_ENTRY, Shard
 from tfreader.format.schema import Schema
+from tfreader.kernels.records import read_records
 
 _WINDOW_BYTES = 32 << 20  # of records whose statistics are taken at once
 
@@ -35,14 +35,14 @@ def _entries(offsets: np.ndarray) -> Iterator[bytes]:
         low = high
 
 
-def _table(schema: Schema, parser: Parser, parsed: Parsed) -> pa.Table:
+def _table(schema: Schema, parser: ExampleParser, parsed: Parsed) -> pa.Table:
     columns = {f.name: parsed.column(parser.numbers.get(f.name), f.type) for f in schema}
     return pa.table({f.name: columns[f.name].cast(arrow_type(f.type)) for f in schema})
 
 
 def _ledger(task: IndexTask, contents: Contents, advance: Advance) -> Ledger:
-    source, schema, parser = task.file.source, contents.schema, Parser()
-    accumulator, index = Accumulator(schema, contents.job.recipe.vocab_size), bytearray()
+    source, schema, parser = task.file.source, contents.schema, ExampleParser()
+    accumulator, index = Accumulator(schema, contents.job.settings.vocab_size), bytearray()
     with storage.store(source.file.path).open(source.file) as stored, faults_reported(source):
         summed = Summed(stored)
         with inflated(cast(IO[bytes], summed), task.file.codec, source.name) as stream:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from beam_jobs.shards.options import Destination, Recipe
+from beam_jobs.folder.options import Destination, WriteSettings
 
 
 @dataclass(frozen=True)
@@ -10,5 +10,5 @@ class Adoption:
     patterns: tuple[str, ...]
     split_from: tuple[tuple[str, str], ...]
     exclude: tuple[str, ...]
-    recipe: Recipe
+    settings: WriteSettings
     destination: Destination

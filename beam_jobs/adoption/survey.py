@@ -7,19 +7,16 @@ import pyarrow as pa
 
 from beam_jobs import storage
 from beam_jobs.adoption.options import Adoption
-from beam_jobs.encoding.kernels import BYTES
-from beam_jobs.encoding.parse import Parsed, Parser
-from beam_jobs.encoding.records import starts_a_record
+from beam_jobs.encoding.parse import ExampleParser, Parsed
 from beam_jobs.errors import JobError, UsageError
+from beam_jobs.folder import output
+from beam_jobs.folder.job import Job
+from beam_jobs.folder.names import META_NAME, digest, list_files, writer_of
 from beam_jobs.progress import PLANNED_ROWS, READ_BYTES, READ_ROWS, SOURCE_BYTES, Advance
-from beam_jobs.scan.reconcile import check_keys
 from beam_jobs.schema import casts
-from beam_jobs.schema.naming import Rule
+from beam_jobs.schema.naming import Rule, check_keys
 from beam_jobs.schema.options import Matcher
 from beam_jobs.schema.schema_file import SCHEMA_NAME, format_schema
-from beam_jobs.shards import output
-from beam_jobs.shards.job import Job
-from beam_jobs.shards.names import META_NAME, digest, list_files, writer_of
 from beam_jobs.shards.plan import Contents, Outline
 from beam_jobs.sources import compression, tfrecords
 from beam_jobs.sources.listing import Ours, Source, list_sources
@@ -27,12 +24,14 @@ from beam_jobs.sources.tfrecords import ExampleFile, Key
 from tfreader.format.manifest import MANIFEST_NAME, STAGING_NAME
 from tfreader.format.schema import Feature, FeatureType, Schema
 from tfreader.format.text import counted, listed, printable, quoted
+from tfreader.kernels.examples import BYTES
+from tfreader.kernels.records import starts_a_record
 
 _REWRITE = "`tfshards ingest` can rewrite the files as a dataset."
 
 
 @dataclass(frozen=True)
-class Listed:
+class Candidate:
     number: int
     source: Source
     warnings: tuple[str, ...]
@@ -40,7 +39,7 @@ class Listed:
 
 @dataclass(frozen=True)
 class Examined:
-    listed: Listed
+    listed: Candidate
     file: ExampleFile | None  # None where it has no record
     binary: frozenset[str] = frozenset()  # the keys with a value that is not UTF-8
 
@@ -63,7 +62,7 @@ def manifest_path(folder: str, path: str) -> str:
     return path
 
 
-def find_files(adoption: Adoption, advance: Advance) -> Iterator[Listed]:
+def find_files(adoption: Adoption, advance: Advance) -> Iterator[Candidate]:
     """The dataset's folder may hold the files, so its own are passed over."""
     folder = adoption.destination.output
     ours = Ours(
@@ -82,10 +81,10 @@ def find_files(adoption: Adoption, advance: Advance) -> Iterator[Listed]:
     advance(SOURCE_BYTES, sum(source.file.size for source in sources))
     for number, source in enumerate(sources):
         split = source.split or tfrecords.folder_split(source) or "train"
-        yield Listed(number, replace(source, split=split), () if number else tuple(warnings))
+        yield Candidate(number, replace(source, split=split), () if number else tuple(warnings))
 
 
-def _binary_keys(parser: Parser, parsed: Parsed, known: set[str]) -> Iterator[str]:
+def _binary_keys(parser: ExampleParser, parsed: Parsed, known: set[str]) -> Iterator[str]:
     strings = (parsed.kinds == BYTES) | (parsed.counts == 0)
     wanted = strings.all(axis=1) & (parsed.kinds == BYTES).any(axis=1)
     for name, number in parser.numbers.items():
@@ -95,10 +94,10 @@ def _binary_keys(parser: Parser, parsed: Parsed, known: set[str]) -> Iterator[st
                 yield name
 
 
-def examine(found: Listed, advance: Advance) -> Iterator[Examined]:
+def examine(found: Candidate, advance: Advance) -> Iterator[Examined]:
     source, binary = found.source, set[str]()
 
-    def look(parser: Parser, parsed: Parsed) -> None:
+    def look(parser: ExampleParser, parsed: Parsed) -> None:
         binary.update(list(_binary_keys(parser, parsed, binary)))
         advance(READ_ROWS, len(parsed.records))
 
@@ -159,9 +158,9 @@ def decide(
         raise JobError(f"{listed(names, 3)}: no records.\nCheck that these are the right files.")
     keys = tfrecords.all_keys(files)
     schema = _schema(keys, set().union(*(each.binary for each in examined)), adoption.exclude)
-    recipe = replace(adoption.recipe, compression=_compression(files))
+    settings = replace(adoption.settings, compression=_compression(files))
     sources = [each.listed.source for each in examined]
-    job = Job.of(recipe, adoption.destination, digest(["adopted", schema, *sources]))
+    job = Job.of(settings, adoption.destination, digest(["adopted", schema, *sources]))
     output.begin(job)
 
     splits = sorted({source.split for source in sources}, key=tfrecords.training_first)

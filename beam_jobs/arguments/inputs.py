@@ -21,10 +21,9 @@ from beam_jobs.arguments.values import (
 from beam_jobs.errors import UsageError
 from beam_jobs.scan.options import PIECE_BYTES, Inputs
 from beam_jobs.schema.date_format import rewrites
-from beam_jobs.schema.options import ColumnOptions, Pin
+from beam_jobs.schema.options import MAX_COLUMNS, ColumnOptions, Pin
 from beam_jobs.schema.schema_file import parse_schema
-from beam_jobs.sources.dialect import MAX_COLUMNS
-from beam_jobs.sources.options import CsvOptions
+from beam_jobs.sources.csv.options import CsvOptions
 from tfreader.format.schema import FeatureType
 from tfreader.format.text import printable, quoted
 

@@ -3,13 +3,13 @@
 import uuid
 from dataclasses import replace
 
-from beam_jobs.arguments import inputs, recipe
+from beam_jobs.arguments import inputs, settings
 from beam_jobs.arguments.request import existing_pins
 from beam_jobs.arguments.values import Arguments
+from beam_jobs.folder import output
+from beam_jobs.folder.job import Job
+from beam_jobs.folder.names import SOURCES_NAME
 from beam_jobs.objects.options import Intake
-from beam_jobs.scan.seen import SOURCES_NAME
-from beam_jobs.shards import output
-from beam_jobs.shards.job import Job
 from tfreader.format.manifest import Manifest
 
 REUSE_KEY, REUSE_OPTIONS = "reuse_key", "reuse_options"  # among a manifest's options
@@ -17,11 +17,11 @@ REUSE_KEY, REUSE_OPTIONS = "reuse_key", "reuse_options"  # among a manifest's op
 
 def make_intake(arguments: Arguments, shuffle: bool = True) -> tuple[Intake, Manifest | None]:
     """Also gives the dataset that the job will append to. `shuffle` is the default."""
-    where = recipe.destination(arguments)
-    recipe.recipe(arguments), inputs.column_options(arguments)  # a wrong call is reported first
+    where = settings.destination(arguments)
+    settings.settings(arguments), inputs.column_options(arguments)  # a wrong call is reported first
     where, old = output.inspect(where)
-    arguments = recipe.inherited(arguments, old) if old else {"shuffle": shuffle, **arguments}
-    how = recipe.recipe(arguments)
+    arguments = settings.inherited(arguments, old) if old else {"shuffle": shuffle, **arguments}
+    how = settings.settings(arguments)
     if REUSE_KEY in arguments:
         reuse = {name: arguments.get(name) for name in (REUSE_KEY, REUSE_OPTIONS)}
         how = replace(how, recorded={**how.recorded, **reuse})

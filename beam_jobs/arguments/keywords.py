@@ -7,15 +7,15 @@ from typing import Any, TypedDict
 from beam_jobs.errors import UsageError
 from tfreader.format.text import quoted, suggestion
 
-Path = str | os.PathLike[str]
-Paths = Path | Sequence[Path]
+PathLike = str | os.PathLike[str]
+Paths = PathLike | Sequence[PathLike]
 Names = str | Sequence[str]
 
 
 class _Shared(TypedDict, total=False):
     types: Mapping[str, str]
     max_bad_rows: int | str
-    staging_dir: Path
+    staging_dir: PathLike
 
 
 class WriteOptions(_Shared, total=False):
@@ -38,7 +38,7 @@ class ReadOptions(_Shared, total=False):
     columns: Names
     exclude: Names
     rename: Mapping[str, str]
-    schema: Path
+    schema: PathLike
     delimiter: str
     quote: str
     encoding: str

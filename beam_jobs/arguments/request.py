@@ -4,15 +4,15 @@ import uuid
 from dataclasses import replace
 
 from beam_jobs import storage
-from beam_jobs.arguments import inputs, recipe
+from beam_jobs.arguments import inputs, settings
 from beam_jobs.arguments.values import Arguments
 from beam_jobs.errors import UsageError
+from beam_jobs.folder import output
 from beam_jobs.objects.options import Transform
-from beam_jobs.scan.options import Request
+from beam_jobs.scan.options import IngestRequest
 from beam_jobs.schema.lattice import NULL
 from beam_jobs.schema.options import Pin
 from beam_jobs.schema.schema_file import SCHEMA_NAME, parse_schema
-from beam_jobs.shards import output
 from tfreader.format.checksums import read_checked
 from tfreader.format.manifest import Manifest
 from tfreader.format.schema import Feature
@@ -44,11 +44,11 @@ def existing_pins(old: Manifest, folder: str) -> tuple[Pin, ...]:
     )
 
 
-def make_request(arguments: Arguments) -> tuple[Request, Manifest | None]:
+def make_request(arguments: Arguments) -> tuple[IngestRequest, Manifest | None]:
     """Also gives the dataset that the job will append to, if it will."""
     # A wrong call is reported before anything that is wrong with the folder.
-    where = recipe.destination(arguments)
-    how, what = recipe.recipe(arguments), inputs.inputs(arguments)
+    where = settings.destination(arguments)
+    how, what = settings.settings(arguments), inputs.inputs(arguments)
     patterns = (*what.patterns, *(pattern for _, pattern in what.split_from))
     if storage.resolved(where.output) in map(storage.resolved, patterns):
         raise UsageError(
@@ -57,21 +57,17 @@ def make_request(arguments: Arguments) -> tuple[Request, Manifest | None]:
         )
     where, old = output.inspect(where)
     if old:
-        arguments = recipe.inherited(arguments, old)
-        how, what = recipe.recipe(arguments), inputs.inputs(arguments)
+        arguments = settings.inherited(arguments, old)
+        how, what = settings.settings(arguments), inputs.inputs(arguments)
     columns = replace(what.columns, key=how.splits.column)
     if columns.pins and not columns.columns:  # what a schema file left out stays out of appends
         chosen = [pin.name for pin in columns.pins]
         how = replace(how, recorded={**how.recorded, "columns": chosen})
         columns = replace(columns, columns=tuple(chosen)) if old else columns
     if "transform" in arguments:
-        # The dataset's types are those of what the function returns, and not of what it is given.
-        transform = Transform(
-            arguments["transform"], existing_pins(old, where.output) if old else ()
-        )
         what = replace(what, columns=columns, nonce=uuid.uuid4().hex)
         how = replace(how, recorded={**how.recorded, "transform": True})
-        return Request(what, how, where, transform), old
+        return IngestRequest(what, how, where), old
     if old and old.options.get("transform"):
         raise UsageError(
             f"{printable(where.output)}: its rows went through a transform, and these would not.\n"
@@ -80,4 +76,11 @@ def make_request(arguments: Arguments) -> tuple[Request, Manifest | None]:
     if old:
         pins = inputs.appended_pins(existing_pins(old, where.output), columns.pins)
         columns = replace(columns, pins=pins, appending=True)
-    return Request(replace(what, columns=columns), how, where), old
+    return IngestRequest(replace(what, columns=columns), how, where), old
+
+
+def make_transform(arguments: Arguments, folder: str, old: Manifest | None) -> Transform | None:
+    """The dataset's types are those of what the function returns, and not of what it is given."""
+    if "transform" not in arguments:
+        return None
+    return Transform(arguments["transform"], existing_pins(old, folder) if old else ())

@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from beam_jobs.arguments.values import Arguments, mapping, texts, wrong
 from beam_jobs.errors import UsageError
+from beam_jobs.folder.options import SplitRule
 from beam_jobs.schema import spelling
 from beam_jobs.schema.cells import Cells
-from beam_jobs.shards.options import SplitRule
 from tfreader.format.text import counted
 
 _NAME = re.compile(r"[^\W_][\w-]{0,49}")  # it names a folder

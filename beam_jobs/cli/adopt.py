@@ -20,9 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from beam_jobs.cli.progress import Progress
     from beam_jobs.cli.summary import print_summary
-    from beam_jobs.pipeline.adopt import run_adopt
+    from beam_jobs.jobs.adopt import run_adopt
+    from beam_jobs.jobs.display import Progress
 
     started = time.monotonic()
     with Progress(last_phase="Indexing") as report:

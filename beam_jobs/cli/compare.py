@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from beam_jobs.cli.info import matching
 from beam_jobs.cli.tables import print_lines, shortened, styled, table
 from beam_jobs.errors import JobError, UsageError
-from beam_jobs.stats.thresholds import DEFAULT_LIMITS
+from beam_jobs.stats.drift.thresholds import DEFAULT_LIMITS
 from tfreader.format.errors import DatasetError
 from tfreader.format.figures import show_share, show_value
 from tfreader.format.files import Files
@@ -19,9 +19,9 @@ from tfreader.format.schema import Feature
 from tfreader.format.text import counted, listed, printable, quoted, suggestion
 
 if TYPE_CHECKING:
-    from beam_jobs.stats.comparison import Comparison
-    from beam_jobs.stats.drift import Drift
-    from beam_jobs.stats.summary import Accumulator
+    from beam_jobs.stats.drift.comparison import Comparison
+    from beam_jobs.stats.drift.measures import Drift
+    from beam_jobs.stats.sketches.summary import Accumulator
 
 _LIMIT_HELP = {
     "linf": "L-infinity distance",
@@ -70,7 +70,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from beam_jobs.stats.comparison import compare
+    from beam_jobs.stats.drift.comparison import compare
 
     first, second = _load(args.a), _load(args.b)
     types = first.types | second.types
@@ -116,8 +116,8 @@ def _share(text: str) -> float:
 
 
 def _load(where: str) -> Accumulator:
-    from beam_jobs.stats.stored import read_sketch
-    from beam_jobs.stats.summary import Accumulator
+    from beam_jobs.stats.sketches.stored import read_sketch
+    from beam_jobs.stats.sketches.summary import Accumulator
 
     files, manifest, splits = _open(where)
     joined = Accumulator(manifest.schema)
@@ -151,7 +151,7 @@ def _open(where: str) -> tuple[Files, Manifest, list[str]]:
 
 
 def _describe(result: Comparison, first: Accumulator, second: Accumulator) -> list[str]:
-    from beam_jobs.stats.changes import what_moved
+    from beam_jobs.stats.drift.changes import what_moved
 
     moved = [[drift.feature, what_moved(drift, first, second)] for drift in result.drifted]
     changes = [["added", name, kind] for name, kind in result.added.items()]

@@ -11,7 +11,7 @@ from beam_jobs.scan.estimate import estimate
 from beam_jobs.scan.reconcile import decide
 from beam_jobs.scan.survey import survey
 from beam_jobs.shards.plan import shard_counts
-from beam_jobs.stats.limits import memory_warnings
+from beam_jobs.stats.sketches.limits import memory_warnings
 from tfreader.format.text import byte_size, counted
 
 
@@ -29,7 +29,7 @@ def dry_run(arguments: Arguments) -> int:
     sizes = {
         name: (n, expected.output_bytes * n // max(rows, 1)) for name, n in expected.rows.items()
     }
-    shards = shard_counts(sizes, job.recipe)
+    shards = shard_counts(sizes, job.settings)
     splits = [
         ["", name, counted(count, "row"), counted(shards[name], "shard"), byte_size(size)]
         for name, (count, size) in sizes.items()
@@ -37,7 +37,7 @@ def dry_run(arguments: Arguments) -> int:
     bound = "at most" if storage.is_remote(job.staging) else "about"  # compressed there
     staging = f"{bound} {byte_size(expected.staged_bytes)}"
     print_warnings([*(f"A bad row: {text}" for text in expected.bad_rows[:3]), *decision.warnings])
-    print_warnings(memory_warnings(job.recipe.vocab_size))
+    print_warnings(memory_warnings(job.settings.vocab_size))
     print_lines(
         [
             f"{counted(len(surveyed.sources), 'file')}, "

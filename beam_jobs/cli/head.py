@@ -75,7 +75,7 @@ def _table(schema: Schema, rows: list[dict[str, Any]]) -> list[str]:
 
 def run(args: argparse.Namespace) -> int:
     from beam_jobs import storage
-    from beam_jobs.shards.read import read_rows
+    from beam_jobs.inspection.read import read_rows
 
     if args.rows < 0:
         raise UsageError(f"-n: {args.rows} will not do.\nGive a number of rows.")

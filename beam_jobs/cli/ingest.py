@@ -26,9 +26,9 @@ def run(args: argparse.Namespace) -> int:
 
         return dry_run(arguments)
 
-    from beam_jobs.cli.progress import Progress
     from beam_jobs.cli.summary import print_summary
-    from beam_jobs.jobs import prepare_ingest
+    from beam_jobs.jobs.display import Progress
+    from beam_jobs.jobs.ingest import prepare_ingest
 
     job = prepare_ingest(arguments, args.beam_flags)
     if not job.how.waits:

@@ -24,7 +24,7 @@ class _PassOn(argparse.Action):
 
 
 def _add_beam_flags(parser: Parser) -> None:
-    from beam_jobs.pipeline.flags import beam_flags
+    from beam_jobs.runners.flags import beam_flags
 
     own = set(parser.flags())
     for flag, nargs in beam_flags().items():

@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from beam_jobs.cli.progress import duration
 from beam_jobs.cli.tables import print_lines, relative, styled, table
+from beam_jobs.jobs.display import duration
 from beam_jobs.progress import REUSED_PIECES, REUSED_SHARDS
 from beam_jobs.result import result_of
 from tfreader.format.schema import Schema
@@ -18,7 +18,7 @@ from tfreader.format.statistics import REPORT_FILE, main_split
 from tfreader.format.text import byte_size, counted, printable
 
 if TYPE_CHECKING:
-    from beam_jobs.jobs import Outcome
+    from beam_jobs.jobs.ingest import Outcome
 
 
 def print_warnings(warnings: Iterable[str]) -> None:

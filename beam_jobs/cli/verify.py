@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from beam_jobs import storage
-    from beam_jobs.shards.verify import problems
+    from beam_jobs.inspection.verify import problems
 
     manifest, found = read_manifest(storage.files(args.dataset)), 0
     for problem in problems(args.dataset, manifest):

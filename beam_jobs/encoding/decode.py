@@ -11,9 +11,9 @@ import numpy as np
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 from google.protobuf.message import DecodeError
 
-from beam_jobs.encoding.records import Records
 from tfreader.format.packed import GZIP_KEY, ROWS_KEY
 from tfreader.format.schema import Feature, Schema
+from tfreader.kernels.records import Records
 
 # tf.train.Example, whose own module would bring all of TensorFlow with it.
 _PROTO = """

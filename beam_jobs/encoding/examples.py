@@ -6,21 +6,23 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from beam_jobs.compiled import address, allocate
+from beam_jobs.buffers import allocate
 from beam_jobs.encoding import kernels
 from beam_jobs.encoding.wire import delimited, start_of, wire_columns
 from beam_jobs.errors import JobError
 from tfreader.format.schema import Schema
+from tfreader.kernels.examples import BYTES, FLOAT, INT
+from tfreader.kernels.memory import address
 
 BLOCK_ROWS = 1024
 BLOCK_BYTES = 2 << 20  # a block ends with the row that passes this
 _RECORD_LIMIT = 2**31 - 1  # protobuf's
 
 _KINDS = {
-    pa.int64(): (kernels.INT, 8),
-    pa.float32(): (kernels.FLOAT, 4),
-    pa.string(): (kernels.BYTES, 4),
-    pa.binary(): (kernels.BYTES, 4),
+    pa.int64(): (INT, 8),
+    pa.float32(): (FLOAT, 4),
+    pa.string(): (BYTES, 4),
+    pa.binary(): (BYTES, 4),
 }
 
 

@@ -11,7 +11,9 @@ A column is described by one row of an int64 matrix, whose fields are named belo
 
 import numpy as np
 
-from beam_jobs.compiled import (
+from tfreader.kernels.crc import masked_crc
+from tfreader.kernels.examples import BYTES, FLOAT, INT
+from tfreader.kernels.memory import (
     copy,
     copy16,
     inline,
@@ -26,10 +28,6 @@ from beam_jobs.compiled import (
     store32,
     store64,
 )
-from beam_jobs.encoding.crc import masked_crc
-
-# KIND is the tag of the list in a tf.train.Feature.
-BYTES, FLOAT, INT = 0x0A, 0x12, 0x1A
 
 # KEY is the encoded key. VALID is a bitmap and VALID_FROM the bit of row 0. ROWS holds the int32
 # offsets of each row's values, or is 0 for one value a row. VALUES holds numbers, or the int32

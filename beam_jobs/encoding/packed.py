@@ -7,12 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from isal import isal_zlib
 
-from beam_jobs.compiled import address, allocate
+from beam_jobs.buffers import allocate
 from beam_jobs.encoding import packed_kernels as kernels
 from beam_jobs.encoding.examples import BLOCK_BYTES, Block, check_size
 from beam_jobs.encoding.wire import delimited, start_of, varint, wire_values
 from tfreader.format.packed import GZIP_KEY, ROWS_KEY
 from tfreader.format.schema import Feature, Schema
+from tfreader.kernels.memory import address
 
 # A reader pays by the op, so fewer are slower. A power of two would make its transposes miss the
 # processor's cache.

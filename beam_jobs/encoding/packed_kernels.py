@@ -8,7 +8,9 @@ A level is described by one row of an int64 matrix, whose fields are named below
 
 import numpy as np
 
-from beam_jobs.compiled import (
+from beam_jobs.encoding.kernels import delimited_size, put_header
+from tfreader.kernels.crc import masked_crc
+from tfreader.kernels.memory import (
     copy,
     copy16,
     inline,
@@ -23,8 +25,6 @@ from beam_jobs.compiled import (
     store32,
     store64,
 )
-from beam_jobs.encoding.crc import masked_crc
-from beam_jobs.encoding.kernels import delimited_size, put_header
 
 STRINGS = 0
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from beam_jobs.compiled import address, allocate
-from beam_jobs.encoding import parse_kernels as kernels
-from beam_jobs.encoding.kernels import BYTES, FLOAT, INT
-from beam_jobs.encoding.records import Records
+from beam_jobs.buffers import allocate
 from tfreader.format.schema import FeatureType
+from tfreader.kernels import examples as kernels
+from tfreader.kernels.examples import BYTES, FLOAT, INT
+from tfreader.kernels.memory import address
+from tfreader.kernels.records import Records
 
 SCALARS = {BYTES: "bytes", FLOAT: "float32", INT: "int64"}  # by the tag of a list
 
@@ -80,7 +81,7 @@ class Parsed:
         return pa.Array.from_buffers(pa.list_(values.type), rows, buffers, children=[values])
 
 
-class Parser:
+class ExampleParser:
     """Numbers keys in the order in which it meets them."""
 
     def __init__(self, first_record: int = 1) -> None:

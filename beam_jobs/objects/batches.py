@@ -18,8 +18,8 @@ from beam_jobs.objects import sizes
 from beam_jobs.objects.columns import Column, collision, concatenated, feature_name, from_arrow
 from beam_jobs.objects.elements import Columns, gather, snapshot
 from beam_jobs.objects.kinds import Kind, Unfit
+from beam_jobs.schema.chunk import CHUNK_CELLS, CHUNK_ROWS
 from beam_jobs.schema.evidence import Place
-from beam_jobs.sources.rows import CHUNK_CELLS, CHUNK_ROWS
 from tfreader.format.element import Leaf
 from tfreader.format.text import printable, quoted
 

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from beam_jobs.objects.kinds import LARGE, Kind, Unfit, join
 from beam_jobs.schema import casts
-from beam_jobs.sources.nested import as_lists, as_tensor, flatten, schema_leaves
-from tfreader.format.element import DICT, Path
+from beam_jobs.schema.nested import as_lists, as_tensor, flatten, schema_leaves
+from tfreader.format.element import DICT, KeyPath
 from tfreader.format.text import quoted
 
 _ARROW_FLOATS = {pa.float16(): "float16", pa.float32(): "float32", pa.float64(): "float64"}
@@ -36,7 +36,7 @@ class Column:
         )
 
 
-def feature_name(path: Path) -> str:
+def feature_name(path: KeyPath) -> str:
     """`parent.child`. A bare value is `value`, and a tuple's items are `column_0` and so on."""
     if not path:
         return "value"
@@ -52,7 +52,7 @@ def uneven_tuples() -> Unfit:
     )
 
 
-def collision(name: str, first: Path, second: Path) -> Unfit:
+def collision(name: str, first: KeyPath, second: KeyPath) -> Unfit:
     """Two places in the elements make one feature's name."""
     if first != second and [key for _, key in first] == [key for _, key in second]:
         return uneven_tuples()
@@ -142,7 +142,7 @@ def from_arrow(name: str, array: pa.Array) -> Iterator[tuple[str, Column]]:
         yield leaf.name, column
 
 
-def concatenated(path: Path, parts: Sequence[Column]) -> Column:
+def concatenated(path: KeyPath, parts: Sequence[Column]) -> Column:
     """End to end, under the narrowest kind that holds them all."""
     name = quoted(feature_name(path))
     kind = functools.reduce(functools.partial(join, name), dict.fromkeys(p.kind for p in parts))

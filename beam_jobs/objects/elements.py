@@ -24,10 +24,10 @@ from beam_jobs.objects.columns import (
     uneven_tuples,
 )
 from beam_jobs.objects.kinds import Unfit
-from tfreader.format.element import DICT, Path, tuple_steps
+from tfreader.format.element import DICT, KeyPath, tuple_steps
 from tfreader.format.text import quoted
 
-Columns = dict[Path, Column]
+Columns = dict[KeyPath, Column]
 
 _NONE = type(None)
 _PLAIN = (bool, int, float, str, bytes, decimal.Decimal)
@@ -124,12 +124,12 @@ def _without_nan(values: Sequence[Any]) -> list[Any]:
     return [None if isinstance(v, float | np.floating) and v != v else v for v in values]
 
 
-def _mixed(values: Sequence[Any], path: Path, inside: bool) -> Columns:
+def _mixed(values: Sequence[Any], path: KeyPath, inside: bool) -> Columns:
     groups: dict[tuple[Any, int], list[int]] = {}
     for row, value in enumerate(values):
         if value is not None:
             groups.setdefault(_group(value), []).append(row)
-    parts: dict[Path, list[tuple[list[int], Column]]] = {}
+    parts: dict[KeyPath, list[tuple[list[int], Column]]] = {}
     for rows in groups.values():
         for own, column in _alike(list(map(values.__getitem__, rows)), path, inside).items():
             parts.setdefault(own, []).append((rows, column))
@@ -153,7 +153,7 @@ def _arrays(values: Sequence[np.ndarray]) -> Column:
     return column
 
 
-def _atoms(values: Sequence[Any], path: Path) -> Column:
+def _atoms(values: Sequence[Any], path: KeyPath) -> Column:
     try:
         return scalars(pa.array(values))
     except OverflowError:  # beyond int64, where only text keeps every digit
@@ -163,7 +163,7 @@ def _atoms(values: Sequence[Any], path: Path) -> Column:
         raise Unfit(problem, "Convert it or leave it out") from None
 
 
-def _fields(values: Sequence[dict[Any, Any]], path: Path, inside: bool) -> Columns:
+def _fields(values: Sequence[dict[Any, Any]], path: KeyPath, inside: bool) -> Columns:
     columns: Columns = {}
     for key in dict.fromkeys(itertools.chain.from_iterable(values)):
         if not isinstance(key, str | int) or isinstance(key, bool):
@@ -173,7 +173,7 @@ def _fields(values: Sequence[dict[Any, Any]], path: Path, inside: bool) -> Colum
     return columns
 
 
-def _items(values: Sequence[Any], path: Path) -> Columns:
+def _items(values: Sequence[Any], path: KeyPath) -> Columns:
     if len(set(map(len, values))) > 1:
         raise uneven_tuples()
     columns: Columns = {}
@@ -182,7 +182,7 @@ def _items(values: Sequence[Any], path: Path) -> Columns:
     return columns
 
 
-def _alike(values: Sequence[Any], path: Path, inside: bool) -> Columns:
+def _alike(values: Sequence[Any], path: KeyPath, inside: bool) -> Columns:
     first = values[0]
     if isinstance(first, dict):
         return _fields(values, path, inside)
@@ -199,7 +199,7 @@ def _alike(values: Sequence[Any], path: Path, inside: bool) -> Columns:
     return {path: _atoms(values, path)}
 
 
-def gather(values: Sequence[Any], path: Path = (), inside: bool = False) -> Columns:
+def gather(values: Sequence[Any], path: KeyPath = (), inside: bool = False) -> Columns:
     """The columns of some snapshots. `inside` a list, a tuple is one more level of lists."""
     types = set(map(type, values))
     filled = types - {_NONE}

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from beam_jobs.folder.job import Job
 from beam_jobs.objects.calls import Calls
 from beam_jobs.schema.options import ColumnOptions, Pin
-from beam_jobs.shards.job import Job
 from tfreader.format.element import Leaf
 
 

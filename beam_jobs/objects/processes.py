@@ -15,8 +15,8 @@ import loky
 from beam_jobs.errors import JobError
 from beam_jobs.objects.calls import Raised
 from beam_jobs.objects.options import Intake
-from beam_jobs.objects.stage import Stowed
-from beam_jobs.objects.steps import Reading, read_input
+from beam_jobs.objects.stage import Sighted
+from beam_jobs.objects.steps import ReadFunction, read_input
 from beam_jobs.progress import Advance
 
 _SHARED: list[Any] = []  # in a worker: what all its tasks need, sent once
@@ -26,18 +26,18 @@ def _share(*values: Any) -> None:
     _SHARED[:] = values
 
 
-def _read(numbered: tuple[int, Any]) -> tuple[list[Stowed], Counter[str]]:
+def _read(numbered: tuple[int, Any]) -> tuple[list[Sighted], Counter[str]]:
     (intake, reading), counters = _SHARED, Counter[str]()
     try:
-        stowed = read_input(numbered, intake, reading, lambda name, n: counters.update({name: n}))
-        return list(stowed), counters
+        sighted = read_input(numbered, intake, reading, lambda name, n: counters.update({name: n}))
+        return list(sighted), counters
     except Raised as error:  # its text holds the original, if that can travel
         raise JobError(str(error)) from None
 
 
 def read_inputs(
-    inputs: Sequence[Any], intake: Intake, reading: Reading, workers: int, advance: Advance
-) -> Iterator[Stowed]:
+    inputs: Sequence[Any], intake: Intake, reading: ReadFunction, workers: int, advance: Advance
+) -> Iterator[Sighted]:
     """In any order. The first failure stops every worker."""
     pool = loky.ProcessPoolExecutor(workers, initializer=_share, initargs=(intake, reading))
     tasks, running = enumerate(inputs), set[Future[Any]]()
@@ -48,8 +48,8 @@ def read_inputs(
             if not running:
                 return
             done, running = wait(running, return_when=FIRST_COMPLETED)
-            for stowed, counters in (future.result() for future in done):
-                yield from stowed
+            for sighted, counters in (future.result() for future in done):
+                yield from sighted
                 for name, amount in counters.items():
                     advance(name, amount)
     except loky.BrokenProcessPool as error:

@@ -10,16 +10,14 @@ from beam_jobs.objects.batches import located
 from beam_jobs.objects.columns import collision
 from beam_jobs.objects.kinds import LARGE, RAGGED, Kind, Unfit, join
 from beam_jobs.objects.options import Intake
-from beam_jobs.scan.notices import column_warnings
-from beam_jobs.scan.reconcile import check_keys
-from beam_jobs.scan.remarks import capped
+from beam_jobs.schema.column_notes import capped, column_warnings
 from beam_jobs.schema.evidence import Evidence, Place, merged
 from beam_jobs.schema.inference import TEXTS, Reading
-from beam_jobs.schema.naming import Rule, name_columns
+from beam_jobs.schema.naming import Rule, check_keys, name_columns
 from beam_jobs.schema.options import Matcher
 from beam_jobs.schema.schema_file import SCHEMA_NAME, format_schema
 from beam_jobs.shards.plan import Contents
-from tfreader.format.element import Leaf, Path, clash
+from tfreader.format.element import KeyPath, Leaf, clash
 from tfreader.format.schema import SCALARS, Feature, FeatureType
 from tfreader.format.text import listed, quoted
 
@@ -29,7 +27,7 @@ class Sighting:
     name: str
     rank: tuple[int, int]  # its first chunk, and its place among the columns there
     start: Place
-    path: Path
+    path: KeyPath
     kind: Kind
     evidence: Evidence
 

@@ -18,10 +18,10 @@ _VIEWS = (pa.string_view(), pa.binary_view())
 _LISTS = (pa.ListArray, pa.LargeListArray)
 _LIST_VIEWS = (pa.ListViewArray, pa.LargeListViewArray)
 
-Sizes = np.ndarray | int  # of each row, or of every row alike
+RowBytes = np.ndarray | int  # of each row, or of every row alike
 
 
-def _of_stretches(items: pa.Array, starts: np.ndarray, ends: np.ndarray) -> Sizes:
+def _of_stretches(items: pa.Array, starts: np.ndarray, ends: np.ndarray) -> RowBytes:
     first = int(starts.min())  # a slice of a list array still has all the items
     sizes = _of_array(items[first : int(ends.max())])
     if isinstance(sizes, int):
@@ -30,7 +30,7 @@ def _of_stretches(items: pa.Array, starts: np.ndarray, ends: np.ndarray) -> Size
     return _CELL_BYTES + before[ends - first] - before[starts - first]
 
 
-def _of_array(array: pa.Array) -> Sizes:
+def _of_array(array: pa.Array) -> RowBytes:
     if array.null_count == len(array):
         return _CELL_BYTES
     if isinstance(array, pa.ExtensionArray):
@@ -61,7 +61,7 @@ def _filled(sizes: pa.Array) -> np.ndarray:
     return sizes.cast(pa.int64()).fill_null(0).to_numpy()
 
 
-def _of_column(column: pa.Array | pa.ChunkedArray) -> Sizes:
+def _of_column(column: pa.Array | pa.ChunkedArray) -> RowBytes:
     if isinstance(column, pa.Array):
         return _of_array(column)
     return np.concatenate([np.broadcast_to(_of_array(part), len(part)) for part in column.chunks])
@@ -82,7 +82,7 @@ def _of_object(value: Any) -> int:
     return _CELL_BYTES + getattr(value, "nbytes", 0)
 
 
-def _of_series(series: Any) -> Sizes:
+def _of_series(series: Any) -> RowBytes:
     if series.dtype == object or getattr(series.dtype, "storage", "") == "python":
         cells = series.to_numpy(object)
         if {str, bytes}.issuperset(map(type, cells)):
@@ -94,7 +94,7 @@ def _of_series(series: Any) -> Sizes:
     return _CELL_BYTES
 
 
-def _total(columns: Iterable[Sizes], rows: int) -> np.ndarray:
+def _total(columns: Iterable[RowBytes], rows: int) -> np.ndarray:
     return np.broadcast_to(sum(columns), rows)
 
 

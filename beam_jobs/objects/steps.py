@@ -6,24 +6,24 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from beam_jobs.errors import UsageError
+from beam_jobs.folder import output
 from beam_jobs.objects.batches import Batch, Chooser, as_written, is_table, table_batches
 from beam_jobs.objects.calls import Calls
 from beam_jobs.objects.options import Intake, Transform
 from beam_jobs.objects.sightings import Sightings, conclude
 from beam_jobs.objects.source import check_source, source_batches
-from beam_jobs.objects.stage import ORDER_STEP, Stowed, stage
+from beam_jobs.objects.stage import ORDER_STEP, Sighted, stage
 from beam_jobs.objects.tables import staged_tables
 from beam_jobs.objects.tf_data import is_dataset
 from beam_jobs.progress import Advance, muted
 from beam_jobs.schema.evidence import Place
 from beam_jobs.schema.options import ColumnOptions
-from beam_jobs.shards import output
 from beam_jobs.shards.plan import Contents
-from beam_jobs.shards.staging import Staged
+from beam_jobs.staging.stager import Staged
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadFunction:
     """The user's function from an input to a source."""
 
     function: Callable[[Any], Any]
@@ -37,8 +37,8 @@ def begin(intake: Intake, advance: Advance) -> Iterator[Intake]:
 
 
 def read_input(
-    numbered: tuple[int, Any], intake: Intake, reading: Reading, advance: Advance
-) -> Iterator[Stowed]:
+    numbered: tuple[int, Any], intake: Intake, reading: ReadFunction, advance: Advance
+) -> Iterator[Sighted]:
     (number, given), calls, chooser = numbered, reading.calls, reading.chooser
     name = f"read({as_written(given, 200)})"
     source = calls.call(name, reading.function, given)
@@ -65,7 +65,7 @@ def second_intake(scanned: Contents, transform: Transform) -> Intake:
 
 def transform_staged(
     staged: Staged, scanned: Contents, transform: Transform, advance: Advance
-) -> Iterator[Stowed]:
+) -> Iterator[Sighted]:
     """Each row stays in the split that it was given."""
 
     def transformed(table: Any) -> Iterator[Batch]:
@@ -78,11 +78,11 @@ def transform_staged(
         return table_batches(result, Place("a batch that transform returned", 1, "row"))
 
     intake, order = second_intake(scanned, transform), staged.order * ORDER_STEP
-    yield Stowed(replace(staged, order=order, runs=()), {})  # for its bad rows
+    yield Sighted(replace(staged, order=order, portions=()), {})  # for its bad rows
     for split, table in staged_tables(staged, scanned):
-        for stowed in stage(transformed(table), intake, order, muted(advance), split):
+        for sighted in stage(transformed(table), intake, order, muted(advance), split):
             order += 1
-            yield stowed
+            yield sighted
 
 
 def describe(

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow as pa
 
+from beam_jobs.folder import cleanup
 from beam_jobs.progress import Advance
-from beam_jobs.shards import cleanup
 from beam_jobs.shards.plan import Contents
-from beam_jobs.shards.rejects import check_total
-from beam_jobs.shards.staging import Staged
 from beam_jobs.shards.write import read_window
+from beam_jobs.staging.rejects import check_total
+from beam_jobs.staging.stager import Staged
 from tfreader.format.schema import FeatureType
 from tfreader.format.text import counted
 
@@ -25,23 +25,23 @@ def _shown(column: pa.Array, found: FeatureType) -> pa.Array:
 
 
 def staged_tables(staged: Staged, contents: Contents) -> Iterator[tuple[str, pa.RecordBatch]]:
-    """A batch for each run, with its split."""
-    for run in staged.runs:
-        size = int(np.frombuffer(run.sizes, "<u4").sum())
-        window = np.array([[staged.id, run.offset, size, 0, run.rows]])
+    """A batch for each portion, with its split."""
+    for portion in staged.portions:
+        size = int(np.frombuffer(portion.sizes, "<u4").sum())
+        window = np.array([[staged.id, portion.offset, size, 0, portion.rows]])
         table = read_window(contents.job, contents.schema, window)
         pairs = zip(contents.schema, table.columns, strict=True)
         columns = {f.name: _shown(column.combine_chunks(), f.type) for f, column in pairs}
         del table, pairs
-        yield run.split, pa.record_batch(columns)
+        yield portion.split, pa.record_batch(columns)
 
 
 def review(files: Iterable[Staged], contents: Contents, advance: Advance) -> Iterator[Staged]:
     """Apply the limit on bad rows, and log what a dataset's summary would say."""
     staged, log = sorted(files, key=lambda file: file.order), logging.getLogger("beam_jobs")
     rejects = [file.rejects for file in staged]
-    good = sum(run.rows for file in staged for run in file.runs)
-    check_total(rejects, good, contents.job.recipe.max_bad_rows)
+    good = sum(portion.rows for file in staged for portion in file.portions)
+    check_total(rejects, good, contents.job.settings.max_bad_rows)
     if first := next((each.first for each in rejects if each.first), None):
         bad = counted(sum(each.count for each in rejects), "bad row")
         log.warning("Left out %s. The first is %s: %s.", bad, first.place, first.reason)

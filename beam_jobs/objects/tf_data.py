@@ -12,9 +12,9 @@ from beam_jobs.errors import UsageError
 from beam_jobs.objects.batches import BATCH_BYTES, BATCH_ROWS, Batch, Batcher, Chooser, located
 from beam_jobs.objects.columns import Column, listed, numbers, scalars, tensors
 from beam_jobs.objects.kinds import RAGGED
+from beam_jobs.schema.casts import as_text
 from beam_jobs.schema.evidence import Place
-from beam_jobs.sources.tfrecords import as_text
-from tfreader.format.element import DICT, Path, tuple_steps
+from tfreader.format.element import DICT, KeyPath, tuple_steps
 
 _INFINITE = -1
 _UNSIZED_ROWS = 64  # in a batch of strings or lists, whose bytes no spec tells
@@ -24,7 +24,7 @@ def is_dataset(source: Any) -> bool:
     return hasattr(source, "element_spec") and hasattr(source, "as_numpy_iterator")
 
 
-def _walk(nest: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+def _walk(nest: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
     if isinstance(nest, Mapping):
         for key, item in nest.items():
             yield from _walk(item, (*path, (DICT, key)))

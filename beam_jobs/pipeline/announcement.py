@@ -5,9 +5,9 @@ import json
 import logging
 
 from beam_jobs import storage
-from beam_jobs.shards.job import Job
-from beam_jobs.shards.options import Destination, Recipe
-from beam_jobs.shards.output import read_optional
+from beam_jobs.folder.job import Job
+from beam_jobs.folder.options import Destination, WriteSettings
+from beam_jobs.folder.output import read_optional
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,4 +29,4 @@ def find(watcher: str) -> Announcement | None:
     if (content := read_optional(watcher)) is None:
         return None
     where, fingerprint, warnings = json.loads(content)
-    return Announcement(Job(Recipe(), Destination(**where), fingerprint), tuple(warnings))
+    return Announcement(Job(WriteSettings(), Destination(**where), fingerprint), tuple(warnings))

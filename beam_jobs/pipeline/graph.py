@@ -1,28 +1,30 @@
 """The pipeline. Its elements describe work; rows travel through staged files."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import apache_beam as beam
 
+from beam_jobs.folder import cleanup
+from beam_jobs.objects.options import Transform
 from beam_jobs.pipeline.objects import ApplyTransform
-from beam_jobs.pipeline.transforms import Gather, Keyed, Only, Spread, Step, announce, side
+from beam_jobs.pipeline.transforms import Apply, Gather, Keyed, Only, Spread, announce, side
 from beam_jobs.scan import discover, reconcile, steps
-from beam_jobs.scan.options import Request
+from beam_jobs.scan.options import IngestRequest
 from beam_jobs.scan.piece import Findings, scan
 from beam_jobs.scan.survey import Survey
-from beam_jobs.shards import cleanup, write
+from beam_jobs.shards import write
 from beam_jobs.shards.commit import commit
 from beam_jobs.shards.plan import Contents, Outline, ShardTask, plan
-from beam_jobs.shards.rejects import RejectsTask, write_rejects
 from beam_jobs.sources.pieces import Piece
+from beam_jobs.staging.rejects import RejectsTask, write_rejects
 
 
 @dataclass
 class ScanSources(beam.PTransform):
     """From nothing to the `Staged` files of all pieces, and their `Contents`."""
 
-    request: Request
+    request: IngestRequest
     watcher: str = ""
 
     def __post_init__(self) -> None:
@@ -34,11 +36,11 @@ class ScanSources(beam.PTransform):
             begin
             | "Begin" >> beam.Impulse()
             | "Request" >> beam.Map(lambda _: (0, request))
-            | "List" >> Step(discover.discover, watcher)
+            | "List" >> Apply(discover.discover, watcher)
             | "SpreadSources" >> Spread(lambda batch: batch.number)
-            | "Probe" >> Step(discover.open_sources, watcher, request)
+            | "Probe" >> Apply(discover.open_sources, watcher, request)
             | "GatherSources" >> Gather()
-            | "Survey" >> Step(steps.start, watcher, request)
+            | "Survey" >> Apply(steps.start, watcher, request)
         )
         surveys = started | "Surveys" >> Only(Survey)
         surveys | "Announce" >> beam.Map(lambda found: announce(found.job, watcher, found.warnings))
@@ -47,23 +49,23 @@ class ScanSources(beam.PTransform):
             started
             | "Pieces" >> Only(Piece)
             | "SpreadPieces" >> Spread(lambda piece: piece.index)
-            | "Scan" >> Step(scan, watcher, survey)
+            | "Scan" >> Apply(scan, watcher, survey)
             | "GatherCuts" >> Gather(reconcile.neighbourhood)
-            | "ConfirmCuts" >> Step(reconcile.confirm_cuts, watcher)
+            | "ConfirmCuts" >> Apply(reconcile.confirm_cuts, watcher)
             | "SpreadCuts" >> Spread(lambda each: each.piece.index)
-            | "Recut" >> Step(reconcile.recut, watcher, survey)
+            | "Recut" >> Apply(reconcile.recut, watcher, survey)
             | "NumberPieces" >> Keyed(lambda each: each.piece.index)
         )
         concluded = (
             scanned
-            | "Findings" >> Step(reconcile.findings_of, watcher, survey)
+            | "Findings" >> Apply(reconcile.findings_of, watcher, survey)
             | "AddFindings"
             >> beam.CombineGlobally(lambda some: sum(some, Findings())).without_defaults()
             | "KeyFindings" >> Keyed()
-            | "Decide" >> Step(steps.conclude, watcher, survey)
+            | "Decide" >> Apply(steps.conclude, watcher, survey)
         )
         decision = side(concluded | "Decisions" >> Only(reconcile.Decision))
-        staged = scanned | "Settle" >> Step(reconcile.settle, watcher, decision)
+        staged = scanned | "Settle" >> Apply(reconcile.settle, watcher, decision)
         return staged, concluded | "Contents" >> Only(Contents)
 
 
@@ -80,18 +82,18 @@ class WriteStaged(beam.PTransform):
         staged, described = inputs
         watcher, contents = self.watcher, side(described)
         job = side(described | "Job" >> beam.Map(lambda each: each.job))
-        planned = staged | "GatherStaged" >> Gather() | "Plan" >> Step(plan, watcher, contents)
+        planned = staged | "GatherStaged" >> Gather() | "Plan" >> Apply(plan, watcher, contents)
         rejected = (
             planned
             | "RejectsTasks" >> Only(RejectsTask)
             | "SpreadRejects" >> Spread(lambda task: task.number)
-            | "WriteRejects" >> Step(write_rejects, watcher, job)
+            | "WriteRejects" >> Apply(write_rejects, watcher, job)
         )
         written = (
             planned
             | "ShardTasks" >> Only(ShardTask)
             | "SpreadShards" >> Spread(lambda task: task.order)
-            | "WriteShard" >> Step(write.write_shard, watcher, contents)
+            | "WriteShard" >> Apply(write.write_shard, watcher, contents)
         )
         outline = planned | "Outline" >> Only(Outline)
         return (outline, written, rejected) | "Conclude" >> CommitShards(watcher)
@@ -112,21 +114,23 @@ class CommitShards(beam.PTransform):
         job = side(outline | "Job" >> beam.Map(lambda each: each.contents.job))
         for level in range(write.LEVELS):
             groups = written | f"GatherStatistics{level}" >> Gather(write.group_of)
-            written = groups | f"MergeStatistics{level}" >> Step(write.merge, watcher, contents)
+            written = groups | f"MergeStatistics{level}" >> Apply(write.merge, watcher, contents)
         results = beam.pvalue.AsIter(written), beam.pvalue.AsIter(rejected)
         return (
             outline
             | "KeyOutline" >> Keyed()
-            | "Commit" >> Step(commit, watcher, *results)
+            | "Commit" >> Apply(commit, watcher, *results)
             | "SpreadGarbage" >> Spread(lambda garbage: garbage.number)
-            | "Delete" >> Step(cleanup.delete, watcher, job)
+            | "Delete" >> Apply(cleanup.delete, watcher, job)
             | "GatherDeleted" >> Gather()
-            | "Finish" >> Step(cleanup.finish, watcher, job)
+            | "Finish" >> Apply(cleanup.finish, watcher, job)
         )
 
 
-def ingest(pipeline: beam.Pipeline, request: Request, watcher: str) -> beam.PCollection:
-    staged = pipeline | "Scan" >> ScanSources(replace(request, transform=None), watcher)
-    if request.transform:
-        staged = staged | "Transform" >> ApplyTransform(request.transform, watcher)
+def ingest(
+    pipeline: beam.Pipeline, request: IngestRequest, transform: Transform | None, watcher: str
+) -> beam.PCollection:
+    staged = pipeline | "Scan" >> ScanSources(request, watcher)
+    if transform:
+        staged = staged | "Transform" >> ApplyTransform(transform, watcher)
     return staged | "Write" >> WriteStaged(watcher)

@@ -13,7 +13,7 @@ import uuid
 from collections import Counter
 from collections.abc import Iterator
 
-from beam_jobs.shards.job import Job
+from beam_jobs.folder.job import Job
 
 # A step's number in the pipeline, and its element's place among that step's.
 Position = tuple[int, int]

@@ -11,10 +11,10 @@ from beam_jobs.objects import steps
 from beam_jobs.objects.batches import Batch, Batcher, Chunker
 from beam_jobs.objects.options import Intake, Transform
 from beam_jobs.objects.sightings import add_sightings
-from beam_jobs.objects.stage import ORDER_STEP, Stowed, stage_chunk
-from beam_jobs.pipeline.transforms import Keyed, Only, Spread, Step, announce, side
+from beam_jobs.objects.stage import ORDER_STEP, Sighted, stage_chunk
+from beam_jobs.pipeline.transforms import Apply, Keyed, Only, Spread, announce, side
 from beam_jobs.shards.plan import Contents
-from beam_jobs.shards.staging import Staged
+from beam_jobs.staging.stager import Staged
 
 
 @beam.ptransform_fn
@@ -24,23 +24,23 @@ def Begin(pipeline: beam.Pipeline, intake: Intake, watcher: str) -> beam.PCollec
         pipeline
         | beam.Impulse()
         | "Intake" >> beam.Map(lambda _: (0, intake))
-        | "Mark" >> Step(steps.begin, watcher)
+        | "Mark" >> Apply(steps.begin, watcher)
     )
     begun | "Announce" >> beam.Map(lambda each: announce(each.job, watcher))
     return begun
 
 
 @beam.ptransform_fn
-def Describe(stowed: beam.PCollection, intake: Any, watcher: str) -> Any:
-    """From `Stowed` chunks to what `WriteStaged` takes."""
+def Describe(sighted: beam.PCollection, intake: Any, watcher: str) -> Any:
+    """From `Sighted` chunks to what `WriteStaged` takes."""
     described = (
-        stowed
+        sighted
         | "Sightings" >> beam.Map(lambda each: each.seen).with_output_types(Any)
         | "AddSightings" >> beam.CombineGlobally(add_sightings).with_output_types(Any)
         | "KeySightings" >> Keyed()
-        | "Decide" >> Step(steps.describe, watcher, intake)
+        | "Decide" >> Apply(steps.describe, watcher, intake)
     )
-    staged = stowed | "Staged" >> beam.Map(lambda each: each.staged)
+    staged = sighted | "Staged" >> beam.Map(lambda each: each.staged)
     return (
         (staged, described | "Empty" >> Only(Staged)) | beam.Flatten(),
         described | "Contents" >> Only(Contents),
@@ -51,7 +51,7 @@ def Describe(stowed: beam.PCollection, intake: Any, watcher: str) -> Any:
 def ReadInputs(
     pipeline: beam.Pipeline,
     inputs: Sequence[Any],
-    reading: steps.Reading,
+    reading: steps.ReadFunction,
     intake: Any,
     watcher: str,
 ) -> beam.PCollection:
@@ -60,7 +60,7 @@ def ReadInputs(
         | beam.Impulse()
         | "Inputs" >> beam.FlatMap(lambda _: enumerate(inputs)).with_output_types(Any)
         | "SpreadInputs" >> Spread(lambda numbered: numbered[0])
-        | "Read" >> Step(steps.read_input, watcher, intake, reading)
+        | "Read" >> Apply(steps.read_input, watcher, intake, reading)
     )
 
 
@@ -72,7 +72,7 @@ def ApplyTransform(scanned: Any, transform: Transform, watcher: str) -> Any:
     return (
         staged
         | "SpreadStaged" >> Spread(lambda each: each.order)
-        | "Apply" >> Step(steps.transform_staged, watcher, side(contents), transform)
+        | "Apply" >> Apply(steps.transform_staged, watcher, side(contents), transform)
         | "Describe" >> Describe(side(intake), watcher)
     )
 
@@ -85,13 +85,13 @@ class StageElements(beam.DoFn):
         self._order = random.SystemRandom().getrandbits(36) * ORDER_STEP
         self._intake: Intake | None = None
 
-    def _staged(self, chunks: Iterable[Batch]) -> Iterator[Stowed]:
+    def _staged(self, chunks: Iterable[Batch]) -> Iterator[Sighted]:
         for chunk in chunks:
             assert self._intake is not None
             self._order += 1
             yield stage_chunk(chunk, self._intake, self._order)
 
-    def _added(self, batches: Iterable[Batch]) -> Iterator[Stowed]:
+    def _added(self, batches: Iterable[Batch]) -> Iterator[Sighted]:
         for batch in batches:
             yield from self._staged(self._chunker.add(batch))
 

@@ -7,8 +7,8 @@ from typing import Any
 import apache_beam as beam
 
 from beam_jobs.errors import as_job_error
+from beam_jobs.folder.job import Job
 from beam_jobs.pipeline import announcement, failures, monitor
-from beam_jobs.shards.job import Job
 
 NAMESPACE = "tfshards"
 
@@ -47,7 +47,7 @@ class _Call(beam.DoFn):
                 raise
 
 
-class Step(beam.PTransform):
+class Apply(beam.PTransform):
     """Apply `function(value, *sides, advance)` to the values of keyed elements.
 
     `watcher` names the launcher's monitor, if there is one.

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from beam_jobs.stats.describe import top_positions, values_at
-from beam_jobs.stats.summary import Accumulator, Summary
+from beam_jobs.stats.sketches.summary import Accumulator, Summary
 from tfreader.format.figures import (
     TIME_SCALARS,
     details,

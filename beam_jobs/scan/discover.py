@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from beam_jobs import storage
+from beam_jobs.folder.names import list_files, staging_root, writer_of
 from beam_jobs.progress import READ_BYTES, Advance
-from beam_jobs.scan.options import Request
+from beam_jobs.scan.options import IngestRequest
 from beam_jobs.scan.seen import read_seen, unseen
-from beam_jobs.shards.names import list_files, staging_root, writer_of
 from beam_jobs.sources.listing import Ours, Source, list_sources
 from beam_jobs.sources.probe import EmptyFile, Probed, probe
 
@@ -40,7 +40,7 @@ def _batches(sources: list[Source]) -> Iterator[tuple[Source, ...]]:
             start, size = end, 0
 
 
-def discover(request: Request, advance: Advance) -> Iterator[Listed]:
+def discover(request: IngestRequest, advance: Advance) -> Iterator[Listed]:
     """Yields nothing for an append that has no new source."""
     inputs, where = request.inputs, request.destination
     # What jobs wrote may lie behind a link, and so outside the output.
@@ -53,7 +53,7 @@ def discover(request: Request, advance: Advance) -> Iterator[Listed]:
         warnings = []
 
 
-def open_sources(batch: Listed, request: Request, advance: Advance) -> Iterator[Opened]:
+def open_sources(batch: Listed, request: IngestRequest, advance: Advance) -> Iterator[Opened]:
     def look(source: Source) -> list[Probed]:
         advance(READ_BYTES, 0)
         return probe(source, request.inputs.csv, lambda: advance(READ_BYTES, 0))

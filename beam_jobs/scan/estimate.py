@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from beam_jobs.encoding.layouts import encoded_size
-from beam_jobs.scan.assign import assign, reading_rules
-from beam_jobs.scan.convert import convert
 from beam_jobs.scan.piece import Findings
 from beam_jobs.scan.survey import Survey, Surveyed
-from beam_jobs.shards.staging import as_batch
+from beam_jobs.schema.chunk import RowError
 from beam_jobs.sources.chunks import PieceReader
-from beam_jobs.sources.cuts import RowError
 from beam_jobs.sources.pieces import Piece
+from beam_jobs.staging.assign import assign
+from beam_jobs.staging.convert import convert
+from beam_jobs.staging.stager import as_batch
 
 _PIECES = 4
 
@@ -47,17 +47,19 @@ def _sampled(pieces: list[Piece]) -> Iterator[tuple[Piece, int]]:
 
 def _sample(piece: Piece, weight: int, survey: Survey) -> Iterator[Estimate]:
     """Estimates for each chunk, until some megabytes have been read."""
-    read, rules, recipe = [0], reading_rules(survey), survey.job.recipe
+    read, rules, settings = [0], survey.staging.columns, survey.job.settings
     found, memory = [], 0
-    reader = PieceReader(piece, survey.csv, read.append, survey.defaults)
+    reader = PieceReader(piece, survey.csv, read.append, survey.staging.defaults)
     for number, rows in enumerate(reader.chunks()):
-        chunk = convert(rows, rules, survey.key, None)
+        chunk = convert(rows, rules, survey.staging.key, None)
         counts = np.bincount(
-            assign(chunk, survey, piece.index, number), minlength=len(survey.splits)
+            assign(chunk, survey.staging, piece.index, number), minlength=len(survey.staging.splits)
         )
         schema, columns = chunk.features(rules)
         batch = as_batch(schema, columns, chunk.rows.count)
-        size = encoded_size(schema, batch, recipe.layout, recipe.compression) if len(batch) else 0
+        size = (
+            encoded_size(schema, batch, settings.layout, settings.compression) if len(batch) else 0
+        )
         bad = next(iter(chunk.rows.bad), None) if piece.parts[0].confirmed else None
         evidence = {name: column.evidence for name, column in chunk.columns.items()}
         found.append((counts, size, batch.nbytes, bad, Findings(evidence)))
@@ -66,7 +68,10 @@ def _sample(piece: Piece, weight: int, survey: Survey) -> Iterator[Estimate]:
     scale = weight / max(sum(read), 1)
     for counts, size, memory, bad, findings in found:
         yield Estimate(
-            rows={name: round(n * scale) for name, n in zip(survey.splits, counts, strict=True)},
+            rows={
+                name: round(n * scale)
+                for name, n in zip(survey.staging.splits, counts, strict=True)
+            },
             output_bytes=round(size * scale),
             staged_bytes=round(memory * scale),
             sampled_rows=int(counts.sum()),
@@ -83,7 +88,7 @@ def estimate(surveyed: Surveyed) -> Estimate:
         except RowError:
             if piece.parts[0].confirmed:
                 raise
-    rows = Counter(dict.fromkeys(surveyed.survey.splits, 0))
+    rows = Counter(dict.fromkeys(surveyed.survey.staging.splits, 0))
     for part in parts:
         rows.update(part.rows)
     return Estimate(

@@ -6,15 +6,14 @@ from dataclasses import replace
 
 from beam_jobs.errors import JobError
 from beam_jobs.scan.options import Inputs
+from beam_jobs.schema.naming import Header
 from beam_jobs.schema.options import Matcher, fold
-from beam_jobs.sources.dialect import CsvFormat
+from beam_jobs.sources.csv.dialect import CsvFormat
 from beam_jobs.sources.probe import CsvFile, Table
 from tfreader.format.text import counted, printable
 
-Names = tuple[str, ...]
 
-
-def _given(file: CsvFile, names: Names) -> CsvFile:
+def _given(file: CsvFile, names: Header) -> CsvFile:
     if len(names) != len(file.format.names):
         raise JobError(
             f"{printable(file.source.name)}: --names gives {counted(len(names), 'name')}, but its "
@@ -23,10 +22,10 @@ def _given(file: CsvFile, names: Names) -> CsvFile:
     return replace(file, format=replace(file.format, names=names))
 
 
-def _references(formats: Counter[CsvFormat], known: list[Names]) -> dict[int, list[Names]]:
+def _references(formats: Counter[CsvFormat], known: list[Header]) -> dict[int, list[Header]]:
     """By width: the sure headers, else a `known` one, else the likely one of most files."""
-    sure: dict[int, dict[Names, Names]] = {}
-    likely: Counter[Names] = Counter()
+    sure: dict[int, dict[Header, Header]] = {}
+    likely: Counter[Header] = Counter()
     for each, count in formats.items():
         if each.header == "sure":
             folded = tuple(map(fold, each.names))
@@ -39,7 +38,7 @@ def _references(formats: Counter[CsvFormat], known: list[Names]) -> dict[int, li
     return references
 
 
-def _is_data(file: CsvFile, references: list[Names], inputs: Inputs) -> bool:
+def _is_data(file: CsvFile, references: list[Header], inputs: Inputs) -> bool:
     """Whether a first row of plain text is no header, since it shares no name with any."""
     names, columns = file.format.names, inputs.columns
     if file.format.header != "likely" or file.title:
@@ -51,7 +50,7 @@ def _is_data(file: CsvFile, references: list[Names], inputs: Inputs) -> bool:
     return known.isdisjoint(map(fold, names)) and not any(map(matcher.find, mentioned))
 
 
-def _borrowed(file: CsvFile, references: dict[int, list[Names]], inputs: Inputs) -> CsvFile:
+def _borrowed(file: CsvFile, references: dict[int, list[Header]], inputs: Inputs) -> CsvFile:
     headers = references.get(len(file.format.names), [])
     if not headers or not (file.format.header == "none" or _is_data(file, headers, inputs)):
         return file

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from beam_jobs.objects.options import Transform
+from beam_jobs.folder.options import Destination, WriteSettings
 from beam_jobs.schema.options import ColumnOptions
-from beam_jobs.shards.options import Destination, Recipe
-from beam_jobs.sources.options import CsvOptions
+from beam_jobs.sources.csv.options import CsvOptions
 
 PIECE_BYTES = 32_000_000
 
@@ -22,10 +21,9 @@ class Inputs:
 
 
 @dataclass(frozen=True)
-class Request:
+class IngestRequest:
     """A whole ingest job, checked and with every path absolute."""
 
     inputs: Inputs
-    recipe: Recipe
+    settings: WriteSettings
     destination: Destination
-    transform: Transform | None = None

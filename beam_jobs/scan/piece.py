@@ -3,26 +3,25 @@
 from __future__ import annotations
 
 import operator
-import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from beam_jobs import storage
+from beam_jobs.folder import receipts
+from beam_jobs.folder.job import file_id
 from beam_jobs.progress import READ_BYTES, READ_ROWS, REUSED_PIECES, Advance, muted
-from beam_jobs.scan.assign import assign, reading_rules
-from beam_jobs.scan.convert import convert
 from beam_jobs.scan.survey import Survey
+from beam_jobs.schema.chunk import RowError
 from beam_jobs.schema.evidence import Evidence, merged
 from beam_jobs.schema.inference import Reading
 from beam_jobs.schema.normalise import Choice
-from beam_jobs.shards import receipts
-from beam_jobs.shards.job import file_id
-from beam_jobs.shards.rejects import RejectLog
-from beam_jobs.shards.staging import Staged, Stager
-from beam_jobs.sources.charset import WESTERN
-from beam_jobs.sources.chunks import Part, PieceReader
-from beam_jobs.sources.cuts import Cut, PartReader, RowError, confirm, locate
-from beam_jobs.sources.pieces import Piece
+from beam_jobs.sources.chunks import PieceReader
+from beam_jobs.sources.csv.charset import WESTERN
+from beam_jobs.sources.csv.cuts import Cut, PartReader, confirm, locate
+from beam_jobs.sources.pieces import Piece, PiecePart
+from beam_jobs.staging.assign import assign
+from beam_jobs.staging.convert import convert
+from beam_jobs.staging.stager import Staged, staged_file
 
 TOTALS, LATE_WESTERN = "ends with totals", "is Windows-1252 after its sample"
 
@@ -72,41 +71,35 @@ class Scanned:
 def _stage(
     piece: Piece, receipt_id: int, survey: Survey, finals: Finals | None, advance: Advance
 ) -> Receipt:
-    # Two attempts stage the same rows, but what lies under a null can shift compressed blocks.
-    staged_id = file_id(uuid.uuid4())
-    job, rules = survey.job, reading_rules(survey)
-    path = job.staged_path(staged_id, "blocks")
-    defaults, order = survey.defaults, {name: place for place, name in enumerate(rules)}
+    rules = survey.staging.columns
+    defaults, order = survey.staging.defaults, {name: place for place, name in enumerate(rules)}
     reader = PieceReader(piece, survey.csv, lambda size: advance(READ_BYTES, size), defaults)
     findings, choices = Findings(), dict[str, frozenset[Choice]]()
-    with (
-        storage.store(path).create(path, durable=False) as stream,
-        RejectLog(job, staged_id) as log,
-    ):
-        stager = Stager(job, piece.index, stream)
+    with staged_file(survey.job, piece.index) as stager:
         for number, rows in enumerate(reader.chunks()):
-            chunk = convert(rows, rules, survey.key, finals)
-            log.add(chunk.rows.bad)
+            chunk = convert(rows, rules, survey.staging.key, finals)
+            stager.log.add(chunk.rows.bad)
             columns = chunk.columns.items()
             findings += Findings({name: column.evidence for name, column in columns}, rows.skipped)
             made = {name: frozenset([column.choice]) for name, column in columns}
             choices = merged(choices, made, operator.or_)
-            splits = assign(chunk, survey, piece.index, number)
+            splits = assign(chunk, survey.staging, piece.index, number)
             # A small file may have few of the job's columns, and should not pay for the others.
             own = sorted(defaults.union(chunk.columns), key=order.__getitem__)
             features = chunk.features({name: rules[name] for name in own})
             del rows, chunk, columns  # their text is not needed to stage the chunk
-            stager.add(*features, splits, survey.splits)
+            stager.add(*features, splits, survey.staging.splits)
             advance(READ_ROWS, len(splits))
             del features
     cuts = [(piece.parts[position], cut) for position, cut in reader.cuts.items()]
     totals = _first(part.file.source.name for part, cut in cuts if cut.total and part.end is None)
     western = _first(part.file.source.name for part, cut in cuts if WESTERN in cut.encodings)
     findings += Findings(files={TOTALS: totals, LATE_WESTERN: western})
-    staged = Staged(piece.index, staged_id, tuple(stager.runs), log.rejects)
     alike = {made: made for made in choices.values()}  # a receipt then holds each only once
     choices = {name: alike[made] for name, made in choices.items()}
-    return Receipt(receipt_id, staged, stager.size, receipts.pack(findings), choices, reader.cuts)
+    return Receipt(
+        receipt_id, stager.staged, stager.size, receipts.pack(findings), choices, reader.cuts
+    )
 
 
 def _is_whole(receipt: Receipt, survey: Survey) -> bool:
@@ -125,7 +118,7 @@ def read(piece: Piece, survey: Survey, finals: Finals | None, advance: Advance) 
     if receipt and _is_whole(receipt, survey):
         advance(REUSED_PIECES, 1)
         advance(READ_BYTES, sum(part.weight for part in piece.parts))
-        advance(READ_ROWS, sum(run.rows for run in receipt.staged.runs))
+        advance(READ_ROWS, sum(portion.rows for portion in receipt.staged.portions))
     else:
         receipt = _stage(piece, receipt_id, survey, finals, advance)
         receipts.save(survey.job, receipt_id, receipt)
@@ -145,7 +138,7 @@ def _scan_whole_files(piece: Piece, survey: Survey, advance: Advance) -> Scanned
     return Scanned(piece, receipt.id, None)
 
 
-def _is_far(part: Part) -> bool:
+def _is_far(part: PiecePart) -> bool:
     """Whether one worker would take too long to follow the file's quotes up to the part."""
     return storage.is_remote(part.file.source.file.path) and part.start > 1 << 30
 

@@ -4,18 +4,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from beam_jobs.errors import JobError
+from beam_jobs.folder import receipts
 from beam_jobs.progress import RESCANNED_PIECES, Advance, muted
-from beam_jobs.scan.assign import reading_rules
-from beam_jobs.scan.notices import column_notes, column_warnings
 from beam_jobs.scan.piece import LATE_WESTERN, TOTALS, Finals, Findings, Scanned, read
 from beam_jobs.scan.survey import Survey
+from beam_jobs.schema.column_notes import column_notes, column_warnings
 from beam_jobs.schema.evidence import Evidence
 from beam_jobs.schema.inference import infer_all
 from beam_jobs.schema.lattice import NULL
-from beam_jobs.shards import receipts
-from beam_jobs.shards.staging import Staged
-from beam_jobs.sources.cuts import confirm
-from tfreader.format.packed import GZIP_KEY, ROWS_KEY
+from beam_jobs.schema.naming import check_keys
+from beam_jobs.sources.csv.cuts import confirm
+from beam_jobs.staging.stager import Staged
 from tfreader.format.schema import Feature, Schema
 from tfreader.format.text import counted, listed, printable, quoted
 
@@ -82,33 +81,17 @@ def findings_of(scanned: Scanned, survey: Survey, advance: Advance) -> Iterator[
     yield findings
 
 
-def check_keys(schema: Schema) -> None:
-    names = {feature.name for feature in schema}
-    for key in sorted(names & {ROWS_KEY, GZIP_KEY}):
-        raise JobError(
-            f"Column {quoted(key)} has a name that marks packed records.\n"
-            "Pass --rename to give it another."
-        )
-    for feature in schema:
-        for level in range(1, feature.type.levels + 1):
-            for key in names & {feature.lengths_key(level), feature.nulls_key(level)}:
-                raise JobError(
-                    f"Column {quoted(key)} has a name that the lists of {quoted(feature.name)} "
-                    "need.\nPass --rename to give it another."
-                )
-
-
 def decide(findings: Findings, survey: Survey) -> Decision:
-    rules = reading_rules(survey)
+    rules = survey.staging.columns
     evidence = {name: findings.evidence.get(name, Evidence()) for name in rules}
     earlier = {name: rule.other for name, rule in rules.items() if rule.other is not None}
     finals = infer_all(evidence, {name: rule.type for name, rule in rules.items()}, earlier)
     for name, rule in rules.items():
         # A key that a later run could read in another way would move to another split.
-        if (rule.type or name == survey.key) and finals[name].unsettled:
+        if (rule.type or name == survey.staging.key) and finals[name].unsettled:
             question, example = _EXAMPLES[finals[name].unsettled]
             raise JobError(
-                f"Column {quoted(name or survey.key)} does not show {question}.\n"
+                f"Column {quoted(name or survey.staging.key)} does not show {question}.\n"
                 f"Say which, as in {example}"
             )
     blank = [name for name, rule in rules.items() if rule.unnamed and finals[name].type == NULL]
@@ -147,7 +130,7 @@ def settle(scanned: Scanned, decision: Decision, advance: Advance) -> Iterator[S
     assert scanned.receipt is not None
     survey, finals = decision.survey, decision.finals
     receipt = receipts.load(survey.job, scanned.receipt)
-    compared = survey.key if survey.job.recipe.splits.thresholds else None
+    compared = survey.staging.key if survey.job.settings.splits.thresholds else None
     if all(
         choice.holds_for(finals[name], name == compared)
         for name, choices in receipt.choices.items()

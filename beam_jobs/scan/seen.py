@@ -8,14 +8,13 @@ from dataclasses import asdict, dataclass, fields
 
 from beam_jobs import storage
 from beam_jobs.errors import JobError
-from beam_jobs.shards.options import Destination
-from beam_jobs.shards.output import found_manifest
+from beam_jobs.folder.names import SOURCES_NAME
+from beam_jobs.folder.options import Destination
+from beam_jobs.folder.output import found_manifest
 from beam_jobs.sources.listing import Source
 from beam_jobs.storage import FileInfo
 from tfreader.format.checksums import named_file
 from tfreader.format.text import counted, listed, printable
-
-SOURCES_NAME = "sources.json.gz"
 
 _START_BYTES = 1 << 16
 

@@ -3,18 +3,19 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from beam_jobs.folder import output
+from beam_jobs.folder.names import SOURCES_NAME
+from beam_jobs.folder.space import check_space, least_free_bytes
 from beam_jobs.progress import SOURCE_BYTES, Advance
 from beam_jobs.scan.discover import Opened
 from beam_jobs.scan.estimate import estimate
-from beam_jobs.scan.options import Request
+from beam_jobs.scan.options import IngestRequest
 from beam_jobs.scan.piece import Findings
 from beam_jobs.scan.reconcile import Decision, decide
-from beam_jobs.scan.seen import SOURCES_NAME, Seen, read_seen, seen_to_bytes
+from beam_jobs.scan.seen import Seen, read_seen, seen_to_bytes
 from beam_jobs.scan.survey import Survey, Surveyed, survey
 from beam_jobs.schema.schema_file import SCHEMA_NAME, format_schema
-from beam_jobs.shards import output
 from beam_jobs.shards.plan import Contents
-from beam_jobs.shards.space import check_space, least_free_bytes
 from beam_jobs.sources.pieces import Piece
 from beam_jobs.storage import FileInfo
 
@@ -36,7 +37,9 @@ def _all_names(surveyed: Surveyed) -> Iterator[FileInfo]:
     yield from surveyed.sources
 
 
-def start(opened: Iterable[Opened], request: Request, advance: Advance) -> Iterator[Survey | Piece]:
+def start(
+    opened: Iterable[Opened], request: IngestRequest, advance: Advance
+) -> Iterator[Survey | Piece]:
     surveyed = survey(opened, request)
     if surveyed:
         job = surveyed.survey.job
@@ -51,14 +54,16 @@ def start(opened: Iterable[Opened], request: Request, advance: Advance) -> Itera
 
 def conclude(findings: Findings, found: Survey, advance: Advance) -> Iterator[Decision | Contents]:
     decision, job = decide(findings, found), found.job
-    lessons = {name: decision.finals[name].lesson for name in found.rules}
+    lessons = {name: decision.finals[name].lesson for name in found.staging.features}
     rules = {
         name: rule if lessons[name] is None else replace(rule, other=lessons[name])
-        for name, rule in found.rules.items()
+        for name, rule in found.staging.features.items()
     }
     files = {
         SOURCES_NAME: job.meta_name(SOURCES_NAME),
         SCHEMA_NAME: job.write_meta(SCHEMA_NAME, format_schema(decision.schema, rules)),
     }
     yield decision
-    yield Contents(job, decision.schema, found.splits, decision.warnings, decision.notes, files)
+    yield Contents(
+        job, decision.schema, found.staging.splits, decision.warnings, decision.notes, files
+    )

@@ -1,21 +1,22 @@
 """From what probing found of every file to the job's columns, its pieces and its fingerprint."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from beam_jobs.errors import JobError
-from beam_jobs.scan import remarks
+from beam_jobs.folder.job import Job
+from beam_jobs.folder.names import digest
+from beam_jobs.scan import file_notes
 from beam_jobs.scan.discover import Opened
 from beam_jobs.scan.headers import with_names
-from beam_jobs.scan.options import Request
-from beam_jobs.schema.naming import Header, Naming, Rule, name_columns
+from beam_jobs.scan.options import IngestRequest
+from beam_jobs.schema.naming import Header, Naming, name_columns
 from beam_jobs.schema.options import fold
-from beam_jobs.shards.job import Job
-from beam_jobs.shards.names import digest
-from beam_jobs.sources.options import CsvOptions
+from beam_jobs.sources.csv.options import CsvOptions
 from beam_jobs.sources.pieces import Piece, Targets, cut
 from beam_jobs.sources.probe import CsvFile, EmptyFile, Table
 from beam_jobs.sources.tfrecords import alike, training_first
+from beam_jobs.staging.rules import StagingRules
 from beam_jobs.storage import FileInfo
 from tfreader.format.text import listed, printable, quoted
 
@@ -24,18 +25,14 @@ from tfreader.format.text import listed, printable, quoted
 class Survey:
     """What every piece needs to know. Its size does not grow with the number of files."""
 
-    job: Job
+    staging: StagingRules
     csv: CsvOptions
-    rules: Mapping[str, Rule]
-    key: str  # the column that splits go by
-    splits: tuple[str, ...]  # those of the rule come first
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
 
     @property
-    def defaults(self) -> frozenset[str]:
-        """The features that get a value even in a file that lacks their column."""
-        return frozenset(name for name, rule in self.rules.items() if rule.default is not None)
+    def job(self) -> Job:
+        return self.staging.job
 
 
 @dataclass(frozen=True)
@@ -83,7 +80,7 @@ def _check(file: Table, targets: Targets, naming: Naming) -> None:
             )
 
 
-def _match(files: Sequence[Table], request: Request) -> tuple[Naming, list[Targets]]:
+def _match(files: Sequence[Table], request: IngestRequest) -> tuple[Naming, list[Targets]]:
     headers, first = _headers(files), dict[Header, str]()
     for file, (header, _) in zip(files, headers, strict=True):
         first.setdefault(header, file.source.name)
@@ -97,8 +94,8 @@ def _match(files: Sequence[Table], request: Request) -> tuple[Naming, list[Targe
     return naming, [targets[shape] for shape in headers]
 
 
-def _split_names(request: Request, files: Sequence[Table]) -> tuple[str, ...]:
-    ruled = request.recipe.splits.names if any(not file.source.split for file in files) else ()
+def _split_names(request: IngestRequest, files: Sequence[Table]) -> tuple[str, ...]:
+    ruled = request.settings.splits.names if any(not file.source.split for file in files) else ()
     given = (name for name, _ in request.inputs.split_from)
     folders = sorted({file.source.split for file in files} - {""}, key=training_first)
     return tuple(dict.fromkeys((*ruled, *given, *folders)))
@@ -108,7 +105,7 @@ def _tables(opened: Sequence[Opened]) -> Iterator[Table]:
     return (file for batch in opened for file in batch.files if not isinstance(file, EmptyFile))
 
 
-def survey(batches: Iterable[Opened], request: Request) -> Surveyed | None:
+def survey(batches: Iterable[Opened], request: IngestRequest) -> Surveyed | None:
     """None for an append whose new sources are all empty."""
     opened, inputs = sorted(batches, key=lambda batch: batch.number), request.inputs
     empty = [file for batch in opened for file in batch.files if isinstance(file, EmptyFile)]
@@ -130,11 +127,11 @@ def survey(batches: Iterable[Opened], request: Request) -> Surveyed | None:
     warnings = (
         *(warning for batch in opened for warning in batch.warnings),
         *naming.warnings,
-        *remarks.file_warnings(paired, empty, inputs.csv),
+        *file_notes.file_warnings(paired, empty, inputs.csv),
     )
-    notes = tuple(remarks.file_notes(paired, empty, features, inputs.csv))
+    notes = tuple(file_notes.file_notes(paired, empty, features, inputs.csv))
     # How the files were found does not matter, only which they are.
     rows = digest([replace(inputs, patterns=(), split_from=()), splits, warnings, notes, *sources])
-    job = Job.of(request.recipe, request.destination, rows)
-    found = Survey(job, inputs.csv, naming.rules, naming.key, splits, warnings, notes)
+    job = Job.of(request.settings, request.destination, rows)
+    found = Survey(StagingRules(job, naming.rules, naming.key, splits), inputs.csv, warnings, notes)
     return Surveyed(found, pieces, list(dict.fromkeys(source.file for source in sources)))

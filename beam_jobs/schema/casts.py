@@ -13,7 +13,7 @@ from beam_jobs.schema.inference import TEXTS
 from tfreader.format.schema import FeatureType
 
 # Values, and which of them do not fit if any.
-Converted = tuple[pa.Array, np.ndarray | None]
+Cast = tuple[pa.Array, np.ndarray | None]
 
 FLOATS = ("float32", "float64")
 _MICROSECONDS = {"s": 1_000_000, "ms": 1_000, "us": 1}
@@ -98,7 +98,7 @@ def _ticks(values: pa.Array) -> pa.Array:
     return values.view(pa.int32() if values.type.bit_width == 32 else pa.int64()).cast(pa.int64())
 
 
-def _microseconds(values: pa.Array) -> Converted:
+def _microseconds(values: pa.Array) -> Cast:
     """Of a timestamp, a date, a time of day or a duration."""
     ticks = _ticks(values)
     if pa.types.is_date(values.type):
@@ -115,7 +115,7 @@ def _microseconds(values: pa.Array) -> Converted:
     return pc.multiply(ticks, factor), _misfits(beyond)
 
 
-def _as_text(values: pa.Array, scalar: str) -> Converted:
+def _spelt(values: pa.Array, scalar: str) -> Cast:
     source = declared_scalar(values.type)
     if source not in TEXTS:
         values = values.cast(pa.float32()) if pa.types.is_float16(values.type) else values
@@ -136,7 +136,7 @@ def _decodes(value: bytes | None) -> bool:
     return value is None or value.decode(errors="ignore").encode() == value
 
 
-def _as_int(values: pa.Array) -> Converted:
+def _as_int(values: pa.Array) -> Cast:
     if pa.types.is_floating(values.type):
         doubles = values.cast(pa.float64())
         whole = pc.and_(pc.equal(pc.trunc(doubles), doubles), pc.less(pc.abs(doubles), 2.0**63))
@@ -147,7 +147,7 @@ def _as_int(values: pa.Array) -> Converted:
     return result, _misfits(pc.less(result, 0)) if pa.types.is_uint64(values.type) else None
 
 
-def _as_moment(values: pa.Array, scalar: str) -> Converted:
+def _as_moment(values: pa.Array, scalar: str) -> Cast:
     if values.type == ARROW_SCALARS[scalar]:
         return values, None
     micros, misfits = _microseconds(values)
@@ -158,7 +158,7 @@ def _as_moment(values: pa.Array, scalar: str) -> Converted:
     return days.cast(pa.int32()).view(pa.date32()), either(misfits, timed)
 
 
-def _convert_scalars(values: pa.Array, scalar: str) -> Converted:
+def _convert_scalars(values: pa.Array, scalar: str) -> Cast:
     source = declared_scalar(values.type)
     target = pa.float64() if scalar in FLOATS else ARROW_SCALARS[scalar]
     if scalar == "null":
@@ -166,9 +166,9 @@ def _convert_scalars(values: pa.Array, scalar: str) -> Converted:
     if values.null_count == len(values):
         return pa.nulls(len(values), target), None
     if scalar in TEXTS:
-        return _as_text(values, scalar)
+        return _spelt(values, scalar)
     if source in TEXTS or pa.types.is_decimal(values.type):
-        text, broken = _as_text(values, "string")
+        text, broken = _spelt(values, "string")
         if pa.types.is_decimal(values.type):  # Arrow writes a zero of scale 10 as 0E-10
             text = pc.replace_substring_regex(text, "^0E.*", "0")
         cells = Cells.read(text, lenient=True)
@@ -191,7 +191,7 @@ def _convert_scalars(values: pa.Array, scalar: str) -> Converted:
     return numbers.cast(target), misfits
 
 
-def convert(column: pa.Array, target: FeatureType) -> Converted:
+def convert(column: pa.Array, target: FeatureType) -> Cast:
     """A typed column as `target`. Floats may stay doubles: `narrow` finishes them."""
     if column.null_count == len(column):
         return pa.nulls(len(column), arrow_type(target)), None
@@ -244,3 +244,13 @@ def lost_nanoseconds(values: pa.Array) -> np.ndarray:
     if getattr(values.type, "unit", None) != "ns":
         return np.empty(0, np.int64)
     return np.flatnonzero(_ticks(values).fill_null(0).to_numpy() % 1000)
+
+
+def as_text(column: pa.Array) -> pa.Array:
+    """Bytes as strings, if they all are UTF-8."""
+    if not pa.types.is_binary(leaves(column).type):
+        return column
+    try:
+        return map_leaves(column, lambda values: values.cast(pa.string()))
+    except pa.ArrowInvalid:
+        return column

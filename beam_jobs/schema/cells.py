@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from beam_jobs.compiled import address, allocate, inline, is_valid, kernel, load8, load32
+from beam_jobs.buffers import allocate
 from beam_jobs.schema import spelling
 from beam_jobs.schema.dates import DAY, folded, read_moment, word
 from beam_jobs.schema.numbers import (
@@ -33,6 +33,7 @@ from beam_jobs.schema.spelling import (
     UNTIDY,
     WEAK,
 )
+from tfreader.kernels.memory import address, inline, is_valid, kernel, load8, load32
 
 _FLOAT = FLOAT_POINT | FLOAT_COMMA
 _NULL_WORDS = np.array([word(text) for text in spelling.NULL_WORDS], np.int64)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from beam_jobs.compiled import inline, kernel, load8
 from beam_jobs.schema.numbers import COMMA, MINUS, PLUS, POINT, ZERO, is_digit
 from beam_jobs.schema.spelling import (
     DATE_DAY,
@@ -13,6 +12,7 @@ from beam_jobs.schema.spelling import (
     TIME_DAY,
     TIME_MONTH,
 )
+from tfreader.kernels.memory import inline, kernel, load8
 
 DAY = 86_400_000_000  # microseconds
 _SPACE, _SLASH, _COLON = b" /:"

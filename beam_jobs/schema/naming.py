@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 from beam_jobs.errors import JobError, UsageError
 from beam_jobs.schema.options import ColumnOptions, Matcher, Pin, fold
-from tfreader.format.schema import FeatureType
+from tfreader.format.packed import GZIP_KEY, ROWS_KEY
+from tfreader.format.schema import FeatureType, Schema
 from tfreader.format.text import counted, listed, printable, quoted
 
 Header = tuple[str, ...]
@@ -54,7 +55,7 @@ def _distinct(header: Header) -> tuple[list[str], list[str]]:
     return names, made
 
 
-class _Spellings:
+class _FirstNames:
     """The first spelling of each name. Case counts only where one file has both `a` and `A`."""
 
     def __init__(self, headers: Iterable[Sequence[str]]) -> None:
@@ -72,7 +73,7 @@ def _rename(
 ) -> tuple[dict[Header, list[str]], dict[str, list[str]]]:
     """The headers under their features' names, and the old names of each."""
     pinned = [pin.name for pin in options.pins]
-    spelled = _Spellings([*headers.values(), pinned])
+    spelled = _FirstNames([*headers.values(), pinned])
     for name in (*pinned, *(new for _, new in options.rename)):
         spelled(name)
     headers = {header: list(map(spelled, names)) for header, names in headers.items()}
@@ -208,3 +209,19 @@ def name_columns(headers: Mapping[Header, str], options: ColumnOptions) -> Namin
                 )
     shown = warnings if len(warnings) <= 5 else warnings[:4] + warnings[-1:]
     return Naming(rules, targets, key, shown)
+
+
+def check_keys(schema: Schema) -> None:
+    names = {feature.name for feature in schema}
+    for key in sorted(names & {ROWS_KEY, GZIP_KEY}):
+        raise JobError(
+            f"Column {quoted(key)} has a name that marks packed records.\n"
+            "Pass --rename to give it another."
+        )
+    for feature in schema:
+        for level in range(1, feature.type.levels + 1):
+            for key in names & {feature.lengths_key(level), feature.nulls_key(level)}:
+                raise JobError(
+                    f"Column {quoted(key)} has a name that the lists of {quoted(feature.name)} "
+                    "need.\nPass --rename to give it another."
+                )

@@ -10,13 +10,13 @@ import pyarrow.compute as pc
 from beam_jobs.schema import casts, spelling
 from beam_jobs.schema.amounts import respell_amounts
 from beam_jobs.schema.cells import Cells, reading_bit
+from beam_jobs.schema.chunk import Chunk, cell_text
 from beam_jobs.schema.date_format import respell_dates
 from beam_jobs.schema.evidence import Evidence, Tally
 from beam_jobs.schema.inference import MOMENTS, NUMBERS, TEXTS, Reading, infer, infer_spellings
 from beam_jobs.schema.lattice import NULL
 from beam_jobs.schema.naming import Rule
 from beam_jobs.schema.spelling import Habits
-from beam_jobs.sources.rows import Rows, cell_text
 from tfreader.format.schema import FeatureType
 
 _SHOWN = 80  # characters of a value that are kept for messages
@@ -44,7 +44,7 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Column:
+class Normalised:
     values: pa.Array  # floats may still be doubles
     type: FeatureType
     misfits: np.ndarray | None
@@ -52,7 +52,7 @@ class Column:
     choice: Choice
 
 
-def _tally(rows: Rows, column: pa.Array, row: int, count: int) -> Tally:
+def _tally(rows: Chunk, column: pa.Array, row: int, count: int) -> Tally:
     return Tally(count, rows.place(row), cell_text(column, row)[:_SHOWN])
 
 
@@ -83,7 +83,7 @@ def _without(column: pa.Array, null_values: tuple[str, ...]) -> pa.Array:
     return pc.if_else(pc.is_in(values, nulls), pa.scalar(None, column.type), column)
 
 
-def _losses(rows: Rows, column: pa.Array, values: pa.Array, scalar: str) -> dict[str, Tally]:
+def _losses(rows: Chunk, column: pa.Array, values: pa.Array, scalar: str) -> dict[str, Tally]:
     lost = {"nanoseconds": casts.lost_nanoseconds(casts.leaves(column))}
     if scalar in ("int64", "float32"):  # integers may yet widen to floats
         lost["digits"] = casts.lost_digits(casts.leaves(values))
@@ -108,10 +108,12 @@ def _kinder(cells: Cells, scalar: str, other: bool | None) -> bool | None:
 
 
 def _text_column(
-    rows: Rows, name: str, text: pa.Array, rule: Rule, final: Reading | None
-) -> Column:
+    rows: Chunk, name: str, text: pa.Array, rule: Rule, final: Reading | None
+) -> Normalised:
     if rule.type and rule.type.scalar in TEXTS and not rule.type.levels:
-        return Column(text, FeatureType("string"), None, Evidence(), Choice("string", rows.habits))
+        return Normalised(
+            text, FeatureType("string"), None, Evidence(), Choice("string", rows.habits)
+        )
     dated = rule.date_formats and (not rule.type or rule.type.scalar in MOMENTS)
     lenient = bool(rule.type) and not rule.exact
     cells = Cells.read(respell_dates(text, rule.date_formats) if dated else text, lenient=lenient)
@@ -131,7 +133,7 @@ def _text_column(
     null_words = any(bits & spelling.NULL_WORD for _, bits in tallies)
     choice = Choice(found.scalar, rows.habits, other, null_words)
     if found == NULL:
-        return Column(pa.nulls(len(text)), NULL, None, Evidence(text=tallies), choice)
+        return Normalised(pa.nulls(len(text)), NULL, None, Evidence(text=tallies), choice)
     if found.levels:
         values, misfits = casts.convert(text, found)
     elif found.scalar in TEXTS:
@@ -145,7 +147,7 @@ def _text_column(
             misfits, np.isin(np.arange(len(text)), rounded) if len(rounded) else None
         )
     evidence = Evidence(text=tallies, losses=_losses(rows, text, values, found.scalar))
-    return Column(values, found, misfits, evidence, choice)
+    return Normalised(values, found, misfits, evidence, choice)
 
 
 def _depth(arrow: pa.DataType) -> int:
@@ -180,15 +182,15 @@ def _inexact(column: pa.Array, scalar: str, target: FeatureType) -> np.ndarray |
 
 
 def _typed_column(
-    rows: Rows, name: str, column: pa.Array, rule: Rule, final: Reading | None
-) -> Column:
+    rows: Chunk, name: str, column: pa.Array, rule: Rule, final: Reading | None
+) -> Normalised:
     scalar, shape = casts.natural_scalar(casts.leaves(column)), rows.shapes.get(name, ())
     natural = FeatureType(scalar, 0 if shape else _depth(column.type), shape)
     count = len(column) - column.null_count
     if not count:
         # No row is left where other columns have made them all bad.
         declared = Evidence(typed={natural: Tally(0, rows.place(0), "")} if rows.count else {})
-        return Column(pa.nulls(len(column)), NULL, None, declared, Choice("null"))
+        return Normalised(pa.nulls(len(column)), NULL, None, declared, Choice("null"))
     first = pc.index(column.is_valid(), True).as_py() if column.null_count else 0
     lengths = ()
     if natural.levels == 1:
@@ -199,10 +201,10 @@ def _typed_column(
         misfits = casts.either(misfits, _inexact(column, scalar, found))
     losses = _losses(rows, column, values, found.scalar)
     evidence = Evidence({}, {natural: _tally(rows, column, first, count)}, lengths, losses)
-    return Column(values, found, misfits, evidence, Choice(found.scalar))
+    return Normalised(values, found, misfits, evidence, Choice(found.scalar))
 
 
-def normalise(rows: Rows, name: str, rule: Rule, final: Reading | None) -> Column:
+def normalise(rows: Chunk, name: str, rule: Rule, final: Reading | None) -> Normalised:
     """Under the `final` reading, or else under the one that this chunk alone suggests."""
     column = _without(rows.columns[name], rule.null_values)
     read = _text_column if name in rows.text else _typed_column

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from beam_jobs.compiled import inline, kernel, load8, load32, store8, store32
 from beam_jobs.schema.spelling import (
     FLOAT_COMMA,
     FLOAT_POINT,
@@ -13,6 +12,7 @@ from beam_jobs.schema.spelling import (
     INT_POINT,
     UNTIDY,
 )
+from tfreader.kernels.memory import inline, kernel, load8, load32, store8, store32
 
 POINT, COMMA, MINUS, PLUS, ZERO = b".,-+0"
 _INT64_MIN = -(2**63)

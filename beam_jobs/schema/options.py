@@ -73,3 +73,6 @@ class Matcher:
                 f"{flag}: no column matches {quoted(pattern)}.\n{suggestion(pattern, self._folded)}"
             )
         return found
+
+
+MAX_COLUMNS = 100_000

@@ -60,7 +60,7 @@ def _pin(entry: Any) -> Pin:
 
 def _pins(text: str) -> list[Pin]:
     if not text.lstrip().startswith(("{", "[")):
-        from beam_jobs.stats.tfmd import features_from_pbtxt
+        from beam_jobs.schema.tfmd import features_from_pbtxt
 
         return [_pinned(f.name, f.type, required=needed) for f, needed in features_from_pbtxt(text)]
     data = json.loads(text)

@@ -1,1 +1,1 @@
-"""The steps of a job, free of Beam: scan, reconcile, plan, write and commit."""
+"""From staged blocks to a committed dataset: plan, deal, write and commit."""

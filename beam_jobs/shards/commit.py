@@ -7,19 +7,18 @@ from dataclasses import replace
 
 from beam_jobs import storage
 from beam_jobs.errors import JobError
+from beam_jobs.folder import output, ownership
+from beam_jobs.folder.cleanup import Garbage, copy_to_top, leftovers, note_obsolete
+from beam_jobs.folder.commit_status import after_commit, has_committed, in_doubt
+from beam_jobs.folder.job import Job
+from beam_jobs.folder.names import list_files, writer_of
 from beam_jobs.progress import Advance
-from beam_jobs.result import EARLIER
-from beam_jobs.shards import output, ownership
-from beam_jobs.shards.cleanup import Garbage, copy_to_top, leftovers, note_obsolete
-from beam_jobs.shards.commit_status import after_commit, has_committed, in_doubt
-from beam_jobs.shards.job import Job
-from beam_jobs.shards.names import list_files, writer_of
+from beam_jobs.shards.outputs import dataset_files
 from beam_jobs.shards.plan import Outline
 from beam_jobs.shards.write import Written, merged_ledgers
-from beam_jobs.stats.outputs import dataset_files
-from beam_jobs.stats.summary import Accumulator
+from beam_jobs.stats.sketches.summary import Accumulator
 from tfreader.format.element import common
-from tfreader.format.manifest import MANIFEST_NAME, Manifest, Split
+from tfreader.format.manifest import EARLIER, MANIFEST_NAME, Manifest, Split
 from tfreader.format.text import counted, listed, printable
 
 _MOST_KEPT = 50  # warnings and notes of earlier versions
@@ -88,21 +87,21 @@ def _describe(
     outline: Outline, written: Sequence[Written], rejected: Mapping[str, int], old: Manifest | None
 ) -> Manifest:
     """The new manifest. Every file that it names is written."""
-    contents, job, recipe = outline.contents, outline.contents.job, outline.contents.job.recipe
+    contents, job, settings = outline.contents, outline.contents.job, outline.contents.job.settings
     small = _SmallFiles(job)
     splits, accumulators = _splits(outline, written, small)
     manifest = Manifest(
         schema=contents.schema,
         splits=splits,
         fingerprint=job.fingerprint,
-        layout=recipe.layout,
-        compression=recipe.compression,
-        shuffled=recipe.shuffle,
+        layout=settings.layout,
+        compression=settings.compression,
+        shuffled=settings.shuffle,
         rejected_rows=outline.rejected_rows,
         rejected=tuple(sorted(rejected)),
         warnings=contents.warnings,
         notes=contents.notes,
-        options=recipe.recorded,
+        options=settings.recorded,
         leaves=contents.leaves,
         adopted=contents.adopted,
         empty_lists=contents.empty_lists,
@@ -113,8 +112,8 @@ def _describe(
     files = dataset_files(
         manifest,
         accumulators,
-        vocab_size=recipe.vocab_size,
-        vocab_min_count=recipe.vocab_min_count,
+        vocab_size=settings.vocab_size,
+        vocab_min_count=settings.vocab_min_count,
         previous=(old, storage.files(job.destination.output)) if old else None,
     )
     names = {role: small.write(role, content) for role, content in files.items()}

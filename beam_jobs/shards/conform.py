@@ -12,12 +12,12 @@ import pyarrow as pa
 from beam_jobs.errors import JobError
 from beam_jobs.schema import casts
 from beam_jobs.schema.arrow import arrow_schema, arrow_type
-from beam_jobs.shards.staging import SHAPE_KEY, as_batch
-from beam_jobs.sources.nested import as_lists
+from beam_jobs.schema.nested import as_lists
+from beam_jobs.staging.stager import SHAPE_KEY, as_batch
 from tfreader.format.schema import Feature, Schema
 from tfreader.format.text import quoted
 
-Stretch = tuple[int, pa.Array]  # its first row in the table, and its values
+Placed = tuple[int, pa.Array]  # its first row in the table, and its values
 
 
 def _conformed(column: pa.Array, feature: Feature) -> pa.Array:
@@ -31,7 +31,7 @@ def _conformed(column: pa.Array, feature: Feature) -> pa.Array:
     return casts.narrow(column, feature.type)
 
 
-def _with_gaps(stretches: Sequence[Stretch], rows: int) -> Iterator[pa.Array]:
+def _with_gaps(stretches: Sequence[Placed], rows: int) -> Iterator[pa.Array]:
     """A feature's stretches, and nulls for the rows between them."""
     done = 0
     for start, column in stretches:
@@ -48,7 +48,7 @@ def joined(batches: Sequence[pa.RecordBatch], schema: Schema) -> pa.Table:
     if all(batch.schema == target for batch in batches):
         return pa.Table.from_batches(batches)
     features = {feature.name: feature for feature in schema}
-    stretches: dict[str, list[Stretch]] = {name: [] for name in features}
+    stretches: dict[str, list[Placed]] = {name: [] for name in features}
     rows = 0
     for batch in batches:
         for name, column in zip(batch.schema.names, batch.columns, strict=True):

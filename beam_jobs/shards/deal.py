@@ -1,7 +1,7 @@
 """Deal the staged rows of one split to its shards, and to windows within each shard.
 
-Runs are cut into slices, as a rule a block each. Window k of W takes slices k, k + W, k + 2W, …,
-so it samples the whole source evenly. The slices of all windows, end to end, are then cut again
+Portions are cut into slices, as a rule a block each. Window k of W takes slices k, k + W, k + 2W,
+…, so it samples the whole source evenly. The slices of all windows, end to end, are then cut again
 at the exact row counts. Only a window's slices exist at a time, so memory stays small.
 """
 
@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from beam_jobs.shards.staging import Run
+from beam_jobs.staging.stager import Portion
 
 WINDOW_BYTES = 64 << 20  # as Arrow
 
@@ -26,46 +26,50 @@ def even_parts(total: int, count: int) -> list[int]:
     return [total // count + (part < total % count) for part in range(count)]
 
 
-class _Runs:
-    """A slice is a row of (run, first row, rows)."""
+class _Portions:
+    """A slice is a row of (portion, first row, rows)."""
 
-    def __init__(self, runs: Sequence[tuple[int, Run]]) -> None:
-        fields = [(file, r.rows, r.memory, r.offset, len(r.sizes) // 4) for file, r in runs]
+    def __init__(self, portions: Sequence[tuple[int, Portion]]) -> None:
+        fields = [(file, r.rows, r.memory, r.offset, len(r.sizes) // 4) for file, r in portions]
         self.files, self.rows, self.memory, self.offsets, self.blocks = np.array(fields, np.int64).T
         self._first_blocks = np.cumsum(self.blocks) - self.blocks
-        sizes = np.frombuffer(bytes(4) + b"".join(run.sizes for _, run in runs), "<u4")
+        sizes = np.frombuffer(bytes(4) + b"".join(portion.sizes for _, portion in portions), "<u4")
         self._starts = np.cumsum(sizes, dtype=np.int64)
 
     def slices(self, counts: np.ndarray, ends: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-        """Some of the slices, where run i has `counts[i]` and `ends` is their running total."""
-        run = np.searchsorted(ends, numbers, "right")
-        within, count, rows = numbers - (ends[run] - counts[run]), counts[run], self.rows[run]
+        """Some of the slices, where portion i has `counts[i]` and `ends` is their running total."""
+        portion = np.searchsorted(ends, numbers, "right")
+        within, count, rows = (
+            numbers - (ends[portion] - counts[portion]),
+            counts[portion],
+            self.rows[portion],
+        )
         first = rows * within // count
-        return np.stack([run, first, rows * (within + 1) // count - first], axis=1)
+        return np.stack([portion, first, rows * (within + 1) // count - first], axis=1)
 
     def ranges(self, slices: np.ndarray) -> np.ndarray:
-        run, first, count = slices.T
-        rows, blocks, base = self.rows[run], self.blocks[run], self._first_blocks[run]
+        portion, first, count = slices.T
+        rows, blocks, base = self.rows[portion], self.blocks[portion], self._first_blocks[portion]
         low, high = (((row + 1) * blocks - 1) // rows for row in (first, first + count - 1))
         start, end = self._starts[base + low], self._starts[base + high + 1]
-        offset = self.offsets[run] + start - self._starts[base]
+        offset = self.offsets[portion] + start - self._starts[base]
         skip = first - rows * low // blocks
-        return np.stack([self.files[run], offset, end - start, skip, count], axis=1)
+        return np.stack([self.files[portion], offset, end - start, skip, count], axis=1)
 
     def _sizes(self, slices: np.ndarray) -> np.ndarray:
-        run, _, count = slices.T
-        return self.memory[run] * count // self.rows[run]
+        portion, _, count = slices.T
+        return self.memory[portion] * count // self.rows[portion]
 
     def _divided(self, slices: np.ndarray) -> np.ndarray:
         """The same rows in the same order, in slices that are well under a window each."""
         parts = np.clip(self._sizes(slices) // (WINDOW_BYTES // 4), 1, slices[:, 2])
         if parts.max() == 1:
             return slices
-        run, first, count = np.repeat(slices, parts, axis=0).T
+        portion, first, count = np.repeat(slices, parts, axis=0).T
         among = np.repeat(parts, parts)
         within = np.arange(len(among)) - np.repeat(np.cumsum(parts) - parts, parts)
         low, high = count * within // among, count * (within + 1) // among
-        return np.stack([run, first + low, high - low], axis=1)
+        return np.stack([portion, first + low, high - low], axis=1)
 
     def in_order(self, slices: np.ndarray) -> list[np.ndarray]:
         """As windows that fit in memory, one after the other."""
@@ -101,9 +105,11 @@ def _recut(groups: Iterator[np.ndarray], sizes: Iterator[int]) -> Iterator[np.nd
         yield taken
 
 
-def deal(runs: Sequence[tuple[int, Run]], shards: int, shuffle: bool) -> Iterator[list[np.ndarray]]:
-    """The windows of each shard. `runs` come in source order, each with the id of its file."""
-    table = _Runs(runs)
+def deal(
+    portions: Sequence[tuple[int, Portion]], shards: int, shuffle: bool
+) -> Iterator[list[np.ndarray]]:
+    """The windows of each shard. `portions` come in source order, each with the id of its file."""
+    table = _Portions(portions)
     total, blocks = int(table.rows.sum()), int(table.blocks.sum())
     sizes = even_parts(total, shards)
     if not shuffle:

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from beam_jobs.errors import JobError
+from beam_jobs.folder.job import Job
+from beam_jobs.folder.options import WriteSettings
+from beam_jobs.folder.space import check_space
 from beam_jobs.progress import PLANNED_ROWS, Advance
 from beam_jobs.shards.deal import deal
-from beam_jobs.shards.job import Job
-from beam_jobs.shards.options import Recipe
-from beam_jobs.shards.rejects import RejectsTask, check_total, plan_rejects
-from beam_jobs.shards.space import check_space
-from beam_jobs.shards.staging import Run, Staged
+from beam_jobs.staging.rejects import RejectsTask, check_total, plan_rejects
+from beam_jobs.staging.stager import Portion, Staged
 from tfreader.format.element import Leaf
 from tfreader.format.schema import FeatureType, Schema
 from tfreader.format.text import counted
@@ -56,19 +56,19 @@ class ShardTask:
     windows: list[np.ndarray]
 
 
-def shard_counts(sizes: Mapping[str, tuple[int, int]], recipe: Recipe) -> dict[str, int]:
+def shard_counts(sizes: Mapping[str, tuple[int, int]], settings: WriteSettings) -> dict[str, int]:
     """From each split's rows and estimated bytes. No shard is empty."""
     largest = max((size for _, size in sizes.values()), default=0)
-    if recipe.shards:
-        most = recipe.shards
+    if settings.shards:
+        most = settings.shards
     elif largest >= _ROUND * _LEAST_SHARD_BYTES:
         most = -(-largest // (SHARD_BYTES * _ROUND)) * _ROUND
     else:
         most = largest // _LEAST_SHARD_BYTES
 
     def count(size: int) -> int:
-        if recipe.shard_size:
-            return -(-size // recipe.shard_size)
+        if settings.shard_size:
+            return -(-size // settings.shard_size)
         return round(most * size / largest) if size < largest else most
 
     return {name: min(max(count(size), 1), rows) for name, (rows, size) in sizes.items()}
@@ -85,17 +85,17 @@ def _warnings(job: Job, rows: Mapping[str, int], rejected: int) -> Iterator[str]
 
 
 def _dealt(
-    runs: list[tuple[int, Run]], count: int, recipe: Recipe
+    portions: list[tuple[int, Portion]], count: int, settings: WriteSettings
 ) -> Iterator[tuple[int, int, list[np.ndarray]]]:
     """The number of each shard of a split, their count, and its windows."""
-    chosen: dict[int, list[tuple[int, Run]]] = {}
-    for staged_id, run in runs:
-        if run.shard is not None:
-            chosen.setdefault(run.shard, []).append((staged_id, run))
+    chosen: dict[int, list[tuple[int, Portion]]] = {}
+    for staged_id, portion in portions:
+        if portion.shard is not None:
+            chosen.setdefault(portion.shard, []).append((staged_id, portion))
     for number in sorted(chosen):
-        yield number, recipe.shards or count, next(deal(chosen[number], 1, recipe.shuffle))
-    if runs and not chosen:
-        for number, windows in enumerate(deal(runs, count, recipe.shuffle)):
+        yield number, settings.shards or count, next(deal(chosen[number], 1, settings.shuffle))
+    if portions and not chosen:
+        for number, windows in enumerate(deal(portions, count, settings.shuffle)):
             yield number, count, windows
 
 
@@ -110,20 +110,24 @@ def plan(
     files: Iterable[Staged], contents: Contents, advance: Advance
 ) -> Iterator[Outline | ShardTask | RejectsTask]:
     job, staged = contents.job, sorted(files, key=lambda file: (file.order, file.id))
-    runs: dict[str, list[tuple[int, Run]]] = {name: [] for name in contents.splits}
+    portions: dict[str, list[tuple[int, Portion]]] = {name: [] for name in contents.splits}
     width = sum(_least_bytes(feature.type) for feature in contents.schema)
     for file in staged:
-        for run in file.runs:
-            # A window holds every feature, also those that the run's own files lack.
-            whole = run if run.memory >= width * run.rows else replace(run, memory=width * run.rows)
-            runs[run.split].append((file.id, whole))
+        for portion in file.portions:
+            # A window holds every feature, also those that the portion's own files lack.
+            whole = (
+                portion
+                if portion.memory >= width * portion.rows
+                else replace(portion, memory=width * portion.rows)
+            )
+            portions[portion.split].append((file.id, whole))
     sizes = {
-        name: (sum(run.rows for _, run in own), sum(run.encoded for _, run in own))
-        for name, own in runs.items()
+        name: (sum(portion.rows for _, portion in own), sum(portion.encoded for _, portion in own))
+        for name, own in portions.items()
     }
     rows = {name: count for name, (count, _) in sizes.items()}
     rejected, total = sum(file.rejects.count for file in staged), sum(rows.values())
-    check_total([file.rejects for file in staged], total, job.recipe.max_bad_rows)
+    check_total([file.rejects for file in staged], total, job.settings.max_bad_rows)
     if not total and not job.destination.append:
         first = next((file.rejects.first for file in staged if file.rejects.first), None)
         if first:
@@ -139,7 +143,7 @@ def plan(
     yield Outline(replace(contents, warnings=warnings), rows, rejected)
     yield from plan_rejects([(file.id, file.rejects) for file in staged])
     order = 0
-    for name, count in shard_counts(sizes, job.recipe).items():
-        for dealt in _dealt(runs[name], count, job.recipe):
+    for name, count in shard_counts(sizes, job.settings).items():
+        for dealt in _dealt(portions[name], count, job.settings):
             yield ShardTask(order, name, *dealt)
             order += 1

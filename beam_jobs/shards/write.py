@@ -10,18 +10,18 @@ import numpy as np
 import pyarrow as pa
 
 from beam_jobs import storage
-from beam_jobs.encoding.crc import crc32c
 from beam_jobs.encoding.layouts import compressed, encoded
+from beam_jobs.folder import receipts
+from beam_jobs.folder.job import Job, file_id
 from beam_jobs.progress import REUSED_SHARDS, WRITTEN_BYTES, WRITTEN_ROWS, Advance
-from beam_jobs.shards import receipts
-from beam_jobs.shards.blocks import read_blocks
 from beam_jobs.shards.conform import joined
-from beam_jobs.shards.job import Job, file_id
-from beam_jobs.shards.permute import permute
 from beam_jobs.shards.plan import Contents, ShardTask
-from beam_jobs.stats.summary import Accumulator
+from beam_jobs.staging.blocks import read_blocks
+from beam_jobs.staging.permute import permute
+from beam_jobs.stats.sketches.summary import Accumulator
 from tfreader.format.manifest import INDEX_ENTRY, Shard
 from tfreader.format.schema import Schema
+from tfreader.kernels.crc import crc32c
 
 _FETCHERS = 16
 
@@ -72,18 +72,18 @@ def _mixed(task: ShardTask, contents: Contents, number: int) -> pa.RecordBatch:
     job = contents.job
     table = read_window(job, contents.schema, task.windows[number])
     mixing = job.random(task.order, number, 0)
-    return permute(table, mixing.permutation(len(table)) if job.recipe.shuffle else None)
+    return permute(table, mixing.permutation(len(table)) if job.settings.shuffle else None)
 
 
 def _write(task: ShardTask, contents: Contents, advance: Advance) -> Ledger:
-    job, schema, recipe = contents.job, contents.schema, contents.job.recipe
-    accumulator, index = Accumulator(schema, recipe.vocab_size), bytearray()
+    job, schema, settings = contents.job, contents.schema, contents.job.settings
+    accumulator, index = Accumulator(schema, settings.vocab_size), bytearray()
 
     def records() -> Iterator[Any]:
         for number in range(len(task.windows)):
             batch = _mixed(task, contents, number)
             accumulator.add(pa.Table.from_batches([batch]))
-            for block in encoded(schema, batch, recipe.layout, recipe.compression):
+            for block in encoded(schema, batch, settings.layout, settings.compression):
                 index.extend(INDEX_ENTRY.pack(block.rows, len(block.data)))
                 advance(WRITTEN_ROWS, block.rows)
                 yield block.data
@@ -91,7 +91,7 @@ def _write(task: ShardTask, contents: Contents, advance: Advance) -> Ledger:
 
     name, size, checksum = job.shard_name(task.split, task.number, task.count), 0, 0
     with storage.store(job.path(name)).create(job.path(name)) as stream:
-        for data in compressed(records(), recipe.layout, recipe.compression):
+        for data in compressed(records(), settings.layout, settings.compression):
             stream.write(data)
             size, checksum = size + len(data), crc32c(data, checksum)
             advance(WRITTEN_BYTES, len(data))

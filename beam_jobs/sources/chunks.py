@@ -6,15 +6,15 @@ from typing import Any
 
 import pyarrow as pa
 
-from beam_jobs.sources.csv_rows import csv_rows
-from beam_jobs.sources.cuts import Cut, PartReader, Segment, divided
-from beam_jobs.sources.options import CsvOptions
-from beam_jobs.sources.parquet import ParquetFile, read_batches
-from beam_jobs.sources.parquet_rows import Batch, parquet_rows
-from beam_jobs.sources.pieces import Part, Piece
+from beam_jobs.schema.chunk import CHUNK_CELLS, CHUNK_ROWS, Chunk
+from beam_jobs.sources.csv.cuts import Cut, PartReader, Segment, divided
+from beam_jobs.sources.csv.options import CsvOptions
+from beam_jobs.sources.csv.rows import csv_rows
+from beam_jobs.sources.parquet.file import ParquetFile, read_batches
+from beam_jobs.sources.pieces import Piece, PiecePart
 from beam_jobs.sources.probe import CsvFile
-from beam_jobs.sources.rows import CHUNK_CELLS, CHUNK_ROWS, Rows
 from beam_jobs.sources.tfrecords import read_examples
+from beam_jobs.sources.typed_rows import TypedRun, parquet_rows
 
 # However large the pieces are, memory holds no more than this of one.
 _MOST_CHUNK_BYTES = 40 << 20
@@ -22,8 +22,8 @@ _MOST_RUN_CELLS = CHUNK_CELLS // 4
 
 
 @dataclass(frozen=True)
-class _Run:
-    content: Segment | Batch
+class _Held:
+    content: Segment | TypedRun
     kind: Hashable  # runs of one kind can share a chunk
     size: int
     rows: int
@@ -57,7 +57,7 @@ class PieceReader:
         self._defaults = defaults
         self.cuts: dict[int, Cut] = {}
 
-    def _runs(self, position: int, part: Part) -> Iterator[_Run]:
+    def _runs(self, position: int, part: PiecePart) -> Iterator[_Held]:
         file, told = part.file, 0
 
         def advance(done: int) -> None:
@@ -77,8 +77,8 @@ class PieceReader:
                 size = sum(map(_converted_bytes, columns))
                 advance(part.weight * (row - first + count) // max(total, 1))
                 types = tuple(column.type for column in columns)
-                batch = Batch(part, row, count, columns)
-                yield _Run(batch, (kind, types), size, count, count * filled)
+                batch = TypedRun(part, row, count, columns)
+                yield _Held(batch, (kind, types), size, count, count * filled)
                 row += count
         else:
             reader = PartReader(part, advance)
@@ -88,16 +88,16 @@ class PieceReader:
             for whole in reader.segments():
                 for segment in divided(whole, _MOST_RUN_CELLS // filled) if filled else [whole]:
                     cells = max(segment.lines + segment.delimiters, segment.lines * filled)
-                    yield _Run(segment, kind, len(segment.text), segment.lines, cells)
+                    yield _Held(segment, kind, len(segment.text), segment.lines, cells)
         self._advance(part.weight - told)
 
-    def _rows(self, held: list[Any]) -> Rows:
+    def _rows(self, held: list[Any]) -> Chunk:
         """Takes the runs out of `held`, so that their memory can go."""
         runs, held[:] = held[:], []
         return csv_rows(runs, self._options) if isinstance(runs[0], Segment) else parquet_rows(runs)
 
-    def chunks(self) -> Iterator[Rows]:
-        held: list[Segment | Batch] = []
+    def chunks(self) -> Iterator[Chunk]:
+        held: list[Segment | TypedRun] = []
         kind, size, rows, cells = None, 0, 0, 0
         for position, part in enumerate(self._piece.parts):
             for run in self._runs(position, part):

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from beam_jobs.sources.parquet import ParquetFile
+from beam_jobs.sources.parquet.file import ParquetFile
 from beam_jobs.sources.probe import CsvFile, Table
 from beam_jobs.sources.tfrecords import ExampleFile
 
@@ -25,7 +25,7 @@ class Targets:
 
 
 @dataclass(frozen=True)
-class Part:
+class PiecePart:
     """A stretch of one source: row groups, or the lines that start within a range of bytes."""
 
     file: Table
@@ -50,39 +50,43 @@ class Part:
 @dataclass(frozen=True)
 class Piece:
     index: int  # in source order
-    parts: tuple[Part, ...]
+    parts: tuple[PiecePart, ...]
 
 
-def _csv_parts(file: CsvFile, targets: Targets, piece_size: int) -> Iterator[Part]:
+def _csv_parts(file: CsvFile, targets: Targets, piece_size: int) -> Iterator[PiecePart]:
     start, line, size = file.rows.offset, file.rows.line, len(file.extent)
     count = -(-(size - start) // piece_size) if file.is_seekable else 1
     if count <= 1:
         decoded = size * (_INFLATION if file.codec else 1)
-        yield Part(file, targets, start, None, decoded, size, first_line=line)
+        yield PiecePart(file, targets, start, None, decoded, size, first_line=line)
         return
     cuts = [start + (size - start) * index // count for index in range(count + 1)]
-    yield Part(file, targets, start, cuts[1], cuts[1] - start, cuts[1], first_line=line)
+    yield PiecePart(file, targets, start, cuts[1], cuts[1] - start, cuts[1], first_line=line)
     for low, high in itertools.pairwise(cuts[1:]):
         end = high if high < size else None
-        yield Part(file, targets, low, end, high - low, high - low, confirmed=False, quoted=None)
+        yield PiecePart(
+            file, targets, low, end, high - low, high - low, confirmed=False, quoted=None
+        )
 
 
 def _group_parts(
     file: ParquetFile | ExampleFile, targets: Targets, piece_size: int
-) -> Iterator[Part]:
+) -> Iterator[PiecePart]:
     # Encoded columns can be far smaller than decoded ones, which take some bytes a cell.
     sizes = [max(size, 4 * rows * len(targets.kept), 1) for rows, size in file.groups]
     total, start, size = sum(sizes), 0, 0
     for group, group_size in enumerate(sizes):
         size += group_size
         if group + 1 == len(sizes) or size + sizes[group + 1] > piece_size:
-            yield Part(file, targets, start, group + 1, size, file.source.file.size * size // total)
+            yield PiecePart(
+                file, targets, start, group + 1, size, file.source.file.size * size // total
+            )
             start, size = group + 1, 0
 
 
 def cut(files: Iterable[tuple[Table, Targets]], piece_size: int) -> Iterator[Piece]:
     """Pieces of files that come with their targets. Small files share one."""
-    parts: list[Part] = []
+    parts: list[PiecePart] = []
     index = size = 0
     for file, targets in files:
         if isinstance(file, CsvFile):

@@ -7,17 +7,20 @@ from dataclasses import dataclass, replace
 from typing import IO
 
 from beam_jobs import storage
-from beam_jobs.encoding.records import starts_a_record
 from beam_jobs.errors import JobError
-from beam_jobs.sources import charset, compression, parquet, tfrecords
-from beam_jobs.sources.dialect import MAX_COLUMNS, MAX_RECORD_BYTES, CsvFormat
-from beam_jobs.sources.lines import Lines, Readable, ends_line
+from beam_jobs.schema.options import MAX_COLUMNS
+from beam_jobs.sources import compression, tfrecords
+from beam_jobs.sources.csv import charset
+from beam_jobs.sources.csv.dialect import MAX_RECORD_BYTES, CsvFormat
+from beam_jobs.sources.csv.options import CsvOptions
+from beam_jobs.sources.csv.sniff import Start, sniff
 from beam_jobs.sources.listing import Source, is_hidden, is_no_table, partitions_of
-from beam_jobs.sources.options import CsvOptions
-from beam_jobs.sources.parquet import ParquetFile
-from beam_jobs.sources.sniff import Start, sniff
+from beam_jobs.sources.parquet import file
+from beam_jobs.sources.parquet.file import ParquetFile
 from beam_jobs.sources.tfrecords import ExampleFile
+from beam_jobs.storage.lines import Lines, Readable, ends_line
 from tfreader.format.text import byte_size, printable
+from tfreader.kernels.records import starts_a_record
 
 _SAMPLE_BYTES = 128 << 10
 _SAMPLE_LINES = 20  # wanted even of a wide table, as far as these bytes allow:
@@ -168,8 +171,8 @@ def probe(
         found: list[Probed]
         if codec == "zip":
             found = list(_probe_members(stream, source, options))
-        elif not codec and parquet.is_parquet(head, source.name):
-            found = [parquet.read_footer(stream, source)]
+        elif not codec and file.is_parquet(head, source.name):
+            found = [file.read_footer(stream, source)]
         elif tfrecords.holds_records(stream, source, codec):
             found = [tfrecords.census(stream, source, codec, lambda *_: check())]
         else:

@@ -13,17 +13,17 @@ import numpy as np
 import pyarrow as pa
 
 from beam_jobs import storage
-from beam_jobs.encoding.parse import SCALARS, Parsed, ParseError, Parser
-from beam_jobs.encoding.records import FramingError, read_records, starts_a_record
+from beam_jobs.encoding.parse import SCALARS, ExampleParser, Parsed, ParseError
 from beam_jobs.errors import JobError
-from beam_jobs.schema import casts
+from beam_jobs.schema.casts import as_text
+from beam_jobs.schema.nested import FlatColumn
 from beam_jobs.sources.compression import inflated
 from beam_jobs.sources.listing import Source
-from beam_jobs.sources.nested import Leaf
 from beam_jobs.storage.store import changed
 from tfreader.format.packed import ROWS_KEY
 from tfreader.format.schema import WIRE_KINDS, FeatureType
 from tfreader.format.text import printable
+from tfreader.kernels.records import FramingError, read_records, starts_a_record
 
 T = TypeVar("T")
 
@@ -68,9 +68,9 @@ class ExampleFormat:
     keys: tuple[Key, ...]
 
     @functools.cached_property
-    def leaves(self) -> tuple[Leaf, ...]:
+    def leaves(self) -> tuple[FlatColumn, ...]:
         pairs = zip(self.names, self.keys, strict=True)
-        return tuple(Leaf(name, key.type.shape, mixture(key.filled)) for name, key in pairs)
+        return tuple(FlatColumn(name, key.type.shape, mixture(key.filled)) for name, key in pairs)
 
 
 @dataclass(frozen=True)
@@ -125,10 +125,10 @@ def _keys(parsed: Parsed) -> Iterator[Key]:
 
 
 def census(
-    stream: IO[bytes], source: Source, codec: str, look: Callable[[Parser, Parsed], None]
+    stream: IO[bytes], source: Source, codec: str, look: Callable[[ExampleParser, Parsed], None]
 ) -> ExampleFile:
     """Check every record of a file. `look` sees them too, and may raise to stop."""
-    parser, keys, groups = Parser(), dict[str, Key](), []
+    parser, keys, groups = ExampleParser(), dict[str, Key](), []
     stream.seek(0)
     with faults_reported(source), inflated(stream, codec, source.name) as content:
         for records in read_records(content):
@@ -182,16 +182,6 @@ def alike(files: Sequence[T], folder_splits: bool) -> list[T | ExampleFile]:
     return [settled(file) if isinstance(file, ExampleFile) else file for file in files]
 
 
-def as_text(column: pa.Array) -> pa.Array:
-    """Bytes as strings, if they all are UTF-8."""
-    if not pa.types.is_binary(casts.leaves(column).type):
-        return column
-    try:
-        return casts.map_leaves(column, lambda values: values.cast(pa.string()))
-    except pa.ArrowInvalid:
-        return column
-
-
 def read_examples(
     file: ExampleFile, groups: range, positions: Sequence[int]
 ) -> Iterator[tuple[int, list[pa.Array]]]:
@@ -199,7 +189,7 @@ def read_examples(
     source, before = file.source, file.groups[: groups.start]
     wanted = [(file.format.names[at], file.format.keys[at].type) for at in positions]
     left = sum(file.groups[group][0] for group in groups)
-    parser = Parser(1 + sum(rows for rows, _ in before))
+    parser = ExampleParser(1 + sum(rows for rows, _ in before))
     with storage.store(source.file.path).open(source.file) as stream, faults_reported(source):
         stream.seek(sum(size for _, size in before))
         with inflated(stream, file.codec, source.name) as content:

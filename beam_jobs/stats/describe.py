@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from beam_jobs.stats.frequent import Counts, most_frequent
 from beam_jobs.stats.histogram import bin_edges, histogram
-from beam_jobs.stats.limits import LONGEST_VALUE
-from beam_jobs.stats.summary import Accumulator, Summary
-from beam_jobs.stats.values import Numbers, Texts
+from beam_jobs.stats.sketches.frequent import Counts, most_frequent
+from beam_jobs.stats.sketches.limits import LONGEST_VALUE
+from beam_jobs.stats.sketches.summary import Accumulator, Summary
+from beam_jobs.stats.sketches.values import Numbers, Texts
 from tfreader.format.schema import Feature
 from tfreader.format.statistics import FeatureStatistics, Lengths, Value
 

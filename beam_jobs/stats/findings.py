@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from beam_jobs.stats.changes import what_moved
-from beam_jobs.stats.drift import measure_drift
-from beam_jobs.stats.summary import Accumulator
+from beam_jobs.stats.drift.changes import what_moved
+from beam_jobs.stats.drift.measures import measure_drift
+from beam_jobs.stats.sketches.summary import Accumulator
 from tfreader.format.figures import not_finite, show_distinct, show_share, show_value
 from tfreader.format.schema import Feature, Schema
 from tfreader.format.statistics import FINDING_TITLES, FeatureStatistics, Finding

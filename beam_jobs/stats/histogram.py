@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 
-from beam_jobs.stats.quantiles import Distribution
+from beam_jobs.stats.sketches.quantiles import Distribution
 from tfreader.format.statistics import Histogram
 
 _MOST_BINS = 30

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
 
+from beam_jobs.schema.tfmd_messages import message_class
 from beam_jobs.stats.describe import top_positions, values_at
-from beam_jobs.stats.summary import Accumulator, Summary
-from beam_jobs.stats.tfmd_messages import message_class
+from beam_jobs.stats.sketches.summary import Accumulator, Summary
 from tfreader.format.schema import WIRE_KINDS, FeatureType
 from tfreader.format.statistics import FeatureStatistics
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from beam_jobs.stats.frequent import Counts, most_frequent
-from beam_jobs.stats.limits import LONGEST_VALUE
+from beam_jobs.stats.sketches.frequent import Counts, most_frequent
+from beam_jobs.stats.sketches.limits import LONGEST_VALUE
 from tfreader.format.vocabulary import Vocabulary
 
 

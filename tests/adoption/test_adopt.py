@@ -14,7 +14,7 @@ import tfreader
 from beam_jobs import JobError, UsageError
 from beam_jobs.sources import tfrecords
 from tests.adoption.records import example, read, write
-from tests.jobs import cli, files_of, head, ingest_without_beam, manifest_of
+from tests.harness import cli, files_of, head, ingest_without_beam, manifest_of
 from tests.objects.staged import types_of
 
 ROWS = [

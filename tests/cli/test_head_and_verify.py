@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.jobs import cli
+from tests.harness import cli
 
 TEXT = "n,word\n" + "".join(f"{n},w{n}\n" for n in range(3000))
 

@@ -10,8 +10,8 @@ import pytest
 
 import beam_jobs
 from beam_jobs.cli.ingest_flags import add_arguments, job_arguments
-from beam_jobs.cli.progress import describe
-from tests.jobs import Dataset, cli, environment, files_of, program, write_sources
+from beam_jobs.jobs.display import describe
+from tests.harness import Dataset, cli, environment, files_of, program, write_sources
 
 TEXT = "id,price,city\n" + "".join(f"{n},{n}.5,c{n % 3}\n" for n in range(100))
 

@@ -8,12 +8,12 @@ import pyarrow as pa
 import pytest
 import tensorflow as tf
 
-from beam_jobs.encoding.crc import crc32c
 from beam_jobs.encoding.decode import DECODERS
 from beam_jobs.encoding.examples import encode_examples
-from beam_jobs.encoding.records import FramingError, read_records
 from beam_jobs.schema.arrow import arrow_type
 from tfreader.format.schema import Feature, FeatureType
+from tfreader.kernels.crc import crc32c
+from tfreader.kernels.records import FramingError, read_records
 
 INTS = [0, 1, -1, 127, 128, 2**14, 2**21, 2**28 - 1, 2**28, 2**35, 2**63 - 1, -(2**63)]
 NAMES = ["a", "größe (µm)", "名前", "n" * 15, "n" * 110, "long " * 60, "x/y.z"]

@@ -10,7 +10,7 @@ from beam_jobs.encoding.decode import DECODERS
 from beam_jobs.encoding.packed import deflated, encode_packed
 from beam_jobs.schema.arrow import arrow_type
 from tests.encoding.test_examples import random_table, stock_records
-from tests.reader.writer import packed
+from tests.tfreader.writer import packed
 from tfreader.format.schema import Feature, FeatureType
 
 

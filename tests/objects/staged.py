@@ -9,7 +9,7 @@ from beam_jobs.objects.sightings import add_sightings, conclude
 from beam_jobs.objects.source import source_batches
 from beam_jobs.objects.stage import stage
 from beam_jobs.progress import unwatched
-from tests.jobs import head, manifest_of, write_without_beam
+from tests.harness import head, manifest_of, write_without_beam
 
 
 class Saved(NamedTuple):
@@ -21,9 +21,9 @@ class Saved(NamedTuple):
 def save_without_beam(source, path, shard_func=None, **options):
     intake, _ = make_intake(given(output=path, **options), shuffle=False)
     chooser = shard_func and Chooser.of(shard_func, options["shards"])
-    stowed = list(stage(source_batches(source, "the source", chooser), intake, 0, unwatched))
-    staged = [each.staged for each in stowed]
-    write_without_beam(staged, conclude(add_sightings(each.seen for each in stowed), intake))
+    sighted = list(stage(source_batches(source, "the source", chooser), intake, 0, unwatched))
+    staged = [each.staged for each in sighted]
+    write_without_beam(staged, conclude(add_sightings(each.seen for each in sighted), intake))
     manifest = manifest_of(path)
     return Saved([s["rows"] for s in manifest["splits"].values()], manifest["warnings"], staged)
 

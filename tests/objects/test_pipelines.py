@@ -18,7 +18,7 @@ from apache_beam.testing.util import assert_that, equal_to
 import beam_jobs
 from beam_jobs import JobError, UsageError
 from beam_jobs.objects.calls import Calls
-from tests.jobs import cli, files_of, head, ingest_without_beam, manifest_of, stock_examples
+from tests.harness import cli, files_of, head, ingest_without_beam, manifest_of, stock_examples
 from tests.objects.staged import types_of
 
 IN_BEAM = "--direct_running_mode=in_memory"  # the graph that other runners get

@@ -11,7 +11,7 @@ import tensorflow as tf
 import beam_jobs
 import tfreader
 from beam_jobs.objects import batches
-from tests.jobs import files_of
+from tests.harness import files_of
 from tests.objects.staged import save_without_beam as save
 from tests.objects.staged import types_of
 

@@ -13,7 +13,7 @@ import beam_jobs
 import tfreader
 from beam_jobs import JobError, UsageError
 from beam_jobs.objects import batches
-from tests.jobs import cli, files_of, head, ingest_without_beam, manifest_of, stock_examples
+from tests.harness import cli, files_of, head, ingest_without_beam, manifest_of, stock_examples
 from tests.objects.staged import save_without_beam as save
 from tests.objects.staged import types_of, values
 

@@ -15,7 +15,7 @@ import pytest
 from apache_beam.utils.timestamp import Timestamp
 
 from beam_jobs.objects import batches
-from tests.jobs import head
+from tests.harness import head
 from tests.objects.staged import save_without_beam as save
 from tests.objects.staged import types_of, values
 
@@ -182,4 +182,4 @@ def test_one_large_table_is_cut_into_chunks(out, monkeypatch, wrap):
 
 def test_small_integers_are_staged_at_their_own_size(out):
     (staged,) = save((np.full((64, 64), n, np.uint8) for n in range(100)), out).staged
-    assert 409_600 < np.frombuffer(staged.runs[0].sizes, "<u4").sum() < 450_000
+    assert 409_600 < np.frombuffer(staged.portions[0].sizes, "<u4").sum() < 450_000

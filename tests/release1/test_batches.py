@@ -8,9 +8,9 @@ import pytest
 import tensorflow as tf
 
 import tfreader
-from tests.jobs import cli
+from tests.harness import cli
 from tests.release1.summaries import FOLDER, assert_as_recorded, keras_inputs, recorded, specs
-from tfreader import blocks
+from tfreader.plan import blocks
 
 
 @pytest.mark.parametrize("case", recorded("batches.jsonl"))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import tfreader
-from tests.jobs import cli, head, ingest_without_beam, write_sources
+from tests.harness import cli, head, ingest_without_beam, write_sources
 
 V1 = Path(__file__).parents[1] / "fixtures" / "v1"
 TRAIN = [0, 1, 2, 3, 4, 6, 7, 9, 10, 11, 12, 13, 14, 15]

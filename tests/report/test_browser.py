@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.jobs import ingest_without_beam
+from tests.harness import ingest_without_beam
 from tests.stats.datasets import write_dataset
 
 MARKUP = "</script><!--<img src=x onerror=alert(1)>$data"

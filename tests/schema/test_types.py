@@ -5,10 +5,10 @@ import pyarrow as pa
 import pytest
 
 from beam_jobs import JobError
-from beam_jobs.compiled import address
 from beam_jobs.schema.cells import Cells, read_cell
 from beam_jobs.schema.spelling import FLOAT_POINT
-from tests.jobs import cli, ingest_without_beam, manifest_of, stock_examples, write_sources
+from tests.harness import cli, ingest_without_beam, manifest_of, stock_examples, write_sources
+from tfreader.kernels.memory import address
 
 
 def column(*cells):

@@ -5,8 +5,8 @@ import pytest
 
 import tfreader
 from beam_jobs import JobError, UsageError
-from beam_jobs.shards import cleanup
-from tests.jobs import Dataset, cli, files_of, head, ingest_without_beam, write_sources
+from beam_jobs.folder import cleanup
+from tests.harness import Dataset, cli, files_of, head, ingest_without_beam, write_sources
 
 
 @pytest.fixture

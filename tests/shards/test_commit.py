@@ -7,12 +7,13 @@ import pytest
 
 import beam_jobs
 from beam_jobs import JobError, storage
-from beam_jobs.encoding.crc import crc32c
+from beam_jobs.folder import cleanup, receipts
 from beam_jobs.scan import steps
-from beam_jobs.shards import cleanup, receipts, write
+from beam_jobs.shards import write
 from beam_jobs.storage.local import LocalStore
-from tests import jobs
-from tests.jobs import Dataset, cli, files_of, ingest_without_beam, manifest_of, write_sources
+from tests import harness
+from tests.harness import Dataset, cli, files_of, ingest_without_beam, manifest_of, write_sources
+from tfreader.kernels.crc import crc32c
 
 TEXT = "n\n" + "".join(f"{n}\n" for n in range(600))
 OPTIONS = {"shards": 4, "piece_size": 700}
@@ -219,8 +220,8 @@ def test_a_rerun_of_the_old_job_during_an_overwrite_leaves_a_whole_dataset(
 
 
 def test_a_repeated_commit_spares_a_later_job(source, tmp_path, monkeypatch):
-    out, calls, commit = tmp_path / "out", [], jobs.commit
-    monkeypatch.setattr(jobs, "commit", lambda *a: calls.append(a) or commit(*a))
+    out, calls, commit = tmp_path / "out", [], harness.commit
+    monkeypatch.setattr(harness, "commit", lambda *a: calls.append(a) or commit(*a))
     ingest_without_beam(source, out)
 
     def repeat():

@@ -1,7 +1,7 @@
 """Files with columns of their own cost what they hold, not files times columns."""
 
 from beam_jobs.schema import casts
-from tests.jobs import Dataset, ingest_without_beam, write_sources
+from tests.harness import Dataset, ingest_without_beam, write_sources
 
 
 def test_a_column_s_gaps_are_filled_at_once(tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""Whole jobs in the packed layout. tests/reader has the reader's guarantees."""
+"""Whole jobs in the packed layout. tests/tfreader has the reader's guarantees."""
 
 import re
 
@@ -8,9 +8,9 @@ import tensorflow as tf
 
 import beam_jobs
 from beam_jobs import JobError
-from tests.jobs import ROOT, Dataset, cli, ingest_without_beam, write_sources
-from tests.reader.test_features import plain
-from tests.reader.test_ingested import generated_table
+from tests.harness import ROOT, Dataset, cli, ingest_without_beam, write_sources
+from tests.tfreader.features.test_features import plain
+from tests.tfreader.test_ingested import generated_table
 from tfreader import Reader
 
 TEXT = "n,word\n" + "".join(f"{n},w{n % 7}\n" for n in range(5000))

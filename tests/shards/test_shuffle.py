@@ -6,8 +6,9 @@ import pyarrow.csv
 import pytest
 import tensorflow as tf
 
-from beam_jobs.shards import deal, staging, write
-from tests.jobs import files_of, ingest_without_beam, manifest_of, stock_examples, write_sources
+from beam_jobs.shards import deal, write
+from beam_jobs.staging import stager
+from tests.harness import files_of, ingest_without_beam, manifest_of, stock_examples, write_sources
 
 
 def numbers(count):
@@ -17,8 +18,8 @@ def numbers(count):
 @pytest.mark.parametrize("seed", range(12))
 def test_each_row_comes_out_once_for_any_piece_size_and_shard_count(ingest, seed, monkeypatch):
     rng = random.Random(seed)
-    monkeypatch.setattr(staging, "_LEAST_BLOCK_BYTES", 1)
-    monkeypatch.setattr(staging, "_LEAST_COLUMN_BYTES", rng.choice([8, 1000]))
+    monkeypatch.setattr(stager, "_LEAST_BLOCK_BYTES", 1)
+    monkeypatch.setattr(stager, "_LEAST_COLUMN_BYTES", rng.choice([8, 1000]))
     monkeypatch.setattr(deal, "WINDOW_BYTES", rng.choice([300, 10**6]))
     count, shards = rng.choice([5, 99, 600]), rng.choice([1, 3, 20])
     found = ingest(

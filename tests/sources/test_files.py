@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from beam_jobs import JobError, UsageError
-from tests.jobs import Dataset, ingest_without_beam, write_sources
+from tests.harness import Dataset, ingest_without_beam, write_sources
 
 CLEAN = "name,price,day\nZoë,1.5,2026-01-31\nRené,20.25,2026-02-01\nAl,3,2026-02-02\n"
 ROWS = [

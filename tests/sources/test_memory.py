@@ -14,9 +14,9 @@ from beam_jobs.errors import JobError
 from beam_jobs.progress import unwatched
 from beam_jobs.scan.discover import discover, open_sources
 from beam_jobs.scan.survey import survey
-from beam_jobs.sources import chunks, parquet
-from beam_jobs.sources.rows import CHUNK_CELLS
-from tests.jobs import Dataset, ingest_without_beam, write_sources
+from beam_jobs.schema.chunk import CHUNK_CELLS
+from beam_jobs.sources import chunks
+from tests.harness import Dataset, ingest_without_beam, write_sources
 
 MB = 10**6
 LONG = "x" * 100_000
@@ -35,7 +35,7 @@ def chunks_of(path, **arguments):
 
 def batches_of(path):
     file = first_piece(path)[0].parts[0].file
-    return parquet.read_batches(file, range(len(file.groups)), range(len(file.format.leaves)))
+    return file.read_batches(file, range(len(file.groups)), range(len(file.format.leaves)))
 
 
 def after_empty_lists(items, length):
@@ -93,9 +93,9 @@ def test_late_large_rows_come_in_small_batches(tmp_path, case, version):
 @pytest.mark.parametrize("codec", ["none", "snappy", "gzip", "brotli", "zstd", "lz4"])
 @pytest.mark.parametrize("encoding", ["", "PLAIN", "DELTA_LENGTH_BYTE_ARRAY", "DELTA_BYTE_ARRAY"])
 def test_pages_tell_each_row_s_bytes(monkeypatch, encoding, codec, version):
-    from beam_jobs.sources.parquet_sizes import column_sizes
+    from beam_jobs.sources.parquet.sizes import column_sizes
 
-    monkeypatch.setattr("beam_jobs.sources.parquet_numbers.STEP", 77)
+    monkeypatch.setattr("beam_jobs.sources.parquet.numbers.STEP", 77)
     random = np.random.default_rng(0)
     texts = [None, "", *("ab" * n + str(n) for n in random.integers(0, 300, 40))]
     lengths = random.integers(0, 9, 400)

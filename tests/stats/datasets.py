@@ -5,9 +5,9 @@ import dataclasses
 import pyarrow as pa
 
 from beam_jobs.schema.arrow import arrow_schema
+from beam_jobs.shards.outputs import dataset_files
 from beam_jobs.stats.describe import describe, shared_edges
-from beam_jobs.stats.outputs import dataset_files
-from beam_jobs.stats.summary import Accumulator
+from beam_jobs.stats.sketches.summary import Accumulator
 from tfreader.format.files import Files
 from tfreader.format.manifest import Manifest, Shard, Split, read_manifest
 from tfreader.format.schema import Feature, FeatureType

@@ -14,7 +14,7 @@ import pytest
 import tfreader
 from beam_jobs.schema.arrow import arrow_type
 from benchmarks.tables import clicks
-from tests.jobs import cli, files_of, head, ingest_without_beam, manifest_of
+from tests.harness import cli, files_of, head, ingest_without_beam, manifest_of
 from tests.stats.reference import check_column
 
 HOSTILE = "</script>\x1b[2J\x1b]0;title\x07\x9b\u202e"

@@ -4,7 +4,7 @@ import pytest
 
 import beam_jobs
 from beam_jobs.errors import JobError
-from tests.jobs import cli, program, write_sources
+from tests.harness import cli, program, write_sources
 
 NEED = "each worker needs up to about 4.5 GB more memory"
 

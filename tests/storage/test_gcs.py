@@ -17,18 +17,12 @@ from beam_jobs import storage
 from beam_jobs.errors import JobError, Unavailable, UsageError
 from beam_jobs.storage import gcs, gcs_client, gcs_streams
 from beam_jobs.storage.local import LocalStore
-from tests.cloud import gcs_servers
-from tests.cloud.gcs_servers import BUCKET, FAULTS, QUANTUM, ROOT, refusal
+from tests.storage import gcs_servers
+from tests.storage.gcs_servers import BUCKET, FAULTS, QUANTUM, ROOT, refusal
 
 STORE = storage.store(ROOT)
 DATA = random.Random(0).randbytes(9 * QUANTUM + 17)
 PASSING_FAULTS = ["429", "503", "cut request", "cut answer", "cut body"]
-
-
-@pytest.fixture(scope="module")
-def emulator():
-    with gcs_servers.emulator() as address:
-        yield address
 
 
 @pytest.fixture

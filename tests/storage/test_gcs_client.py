@@ -14,7 +14,7 @@ from google.oauth2.credentials import Credentials
 from beam_jobs import storage
 from beam_jobs.errors import Unavailable
 from beam_jobs.storage import gcs_client
-from tests.cloud.gcs_servers import Answer, Loopback
+from tests.storage.gcs_servers import Answer, Loopback
 
 PATH = "gs://bucket/x"
 

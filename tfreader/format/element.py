@@ -12,7 +12,7 @@ from tfreader.format.schema import Schema
 DICT, TUPLE, NAMED_TUPLE = "dict", "tuple", "namedtuple"
 
 # From an element down to a value: each container's kind, and the key or position in it.
-Path = tuple[tuple[str, str | int], ...]
+KeyPath = tuple[tuple[str, str | int], ...]
 Sizes = tuple[int | None, ...]  # None where the size varies
 
 
@@ -21,7 +21,7 @@ class Leaf:
     """One feature's place in an element."""
 
     feature: str
-    path: Path
+    path: KeyPath
     dtype: str = ""  # such as uint8, where the stored type is a wider one
     sizes: Sizes = ()  # of lists whose innermost levels have fixed sizes
 
@@ -53,7 +53,7 @@ def all_leaves(schema: Schema, listed: Sequence[Leaf]) -> list[Leaf]:
 
 
 def _clashes(leaves: Sequence[Leaf]) -> Iterator[tuple[Leaf, Leaf]]:
-    nodes: dict[Path, tuple[str | None, Leaf]] = {}
+    nodes: dict[KeyPath, tuple[str | None, Leaf]] = {}
     for leaf in leaves:
         for depth in range(len(leaf.path) + 1):
             kind = leaf.path[depth][0] if depth < len(leaf.path) else None

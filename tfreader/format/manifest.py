@@ -19,6 +19,7 @@ from tfreader.format.text import printable
 FORMAT_VERSION = 1
 MANIFEST_NAME = "manifest.json"
 STAGING_NAME = "_staging"
+EARLIER = "Version "  # starts the warnings and notes of a dataset's earlier versions
 LAYOUTS = ("examples", "packed")
 COMPRESSIONS = ("none", "gzip")
 

@@ -1,0 +1,14 @@
+"""Memory for a job's kernels to write to."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tfreader.kernels.memory import PADDING
+
+
+def allocate(count: int, dtype: Any = np.uint8) -> np.ndarray:
+    """An unset, padded array from Arrow's pool, which reuses pages that malloc would return."""
+    buffer = pa.allocate_buffer(int(count) * np.dtype(dtype).itemsize + PADDING)
+    return np.frombuffer(buffer, dtype, int(count))

@@ -1,0 +1,1 @@
+"""A job's claim on its output: names, markers, receipts and clean-up."""

@@ -1,0 +1,73 @@
+"""A job: its fingerprint, and where it writes."""
+
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+
+import isal
+import numpy as np
+import pyarrow as pa
+
+import beam_jobs
+import tfreader.format
+import tfreader.kernels
+from beam_jobs import storage
+from beam_jobs.folder.names import META_NAME, REJECTED_NAME, digest, staging_root
+from beam_jobs.folder.options import Destination, WriteSettings
+from beam_jobs.folder.ownership import sign
+from tfreader.format.manifest import is_gzip_file
+
+
+def file_id(*parts: object) -> int:
+    """Names a staged file. Scattered names keep an object store's load even."""
+    return int(digest(parts), 16) >> 1
+
+
+@functools.cache
+def _code_version() -> str:
+    packages = beam_jobs, tfreader.format, tfreader.kernels
+    folders = (Path(package.__path__[0]) for package in packages)
+    code = (path.read_bytes() for folder in folders for path in sorted(folder.rglob("*.py")))
+    return digest([*code, np.__version__, pa.__version__, isal.__version__])
+
+
+@dataclass(frozen=True)
+class Job:
+    settings: WriteSettings
+    destination: Destination
+    fingerprint: str
+    repeatable: bool = True  # a second run knows the rows of the first, and does not add them again
+
+    @classmethod
+    def of(cls, settings: WriteSettings, destination: Destination, rows: str) -> "Job":
+        """`rows` is a digest of all that decides which rows come in."""
+        earlier = destination.found_fingerprint if destination.append else ""
+        fingerprint = digest([_code_version(), settings, earlier, rows])
+        return cls(settings, destination, sign(fingerprint, destination.output))
+
+    def path(self, name: str) -> str:
+        return storage.join(self.destination.output, name)
+
+    def staged_path(self, staged_id: int, kind: str) -> str:
+        return storage.join(self.staging, f"{staged_id:016x}.{kind}")
+
+    @functools.cached_property
+    def staging(self) -> str:
+        return storage.join(staging_root(self.destination), self.fingerprint)
+
+    def shard_name(self, split: str, number: int, count: int) -> str:
+        suffix = ".gz" if is_gzip_file(self.settings.layout, self.settings.compression) else ""
+        return f"{split}/{split}-{self.fingerprint}-{number:05}-of-{count:05}.tfrecord{suffix}"
+
+    def rejected_name(self, number: int) -> str:
+        return f"{REJECTED_NAME}/{self.fingerprint}-{number:05}.jsonl"
+
+    def meta_name(self, name: str) -> str:
+        return f"{META_NAME}/{self.fingerprint}/{name}"
+
+    def write_meta(self, name: str, content: bytes) -> str:
+        storage.write(self.path(self.meta_name(name)), content)
+        return self.meta_name(name)
+
+    def random(self, *position: int) -> np.random.Generator:
+        return np.random.default_rng([self.settings.seed, len(position), *position])

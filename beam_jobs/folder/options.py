@@ -1,0 +1,64 @@
+"""The user's choices of what dataset to write, whatever its rows come from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any
+
+from tfreader.format.vocabulary import DEFAULT_VOCAB_MIN_COUNT, DEFAULT_VOCAB_SIZE
+
+
+@dataclass(frozen=True)
+class SplitRule:
+    """By ratio, unless it names a `column` to hash or to compare with `thresholds`."""
+
+    names: tuple[str, ...] = ("train",)
+    weights: tuple[Fraction, ...] = (Fraction(1),)
+    column: str = ""
+    thresholds: tuple[int | float, ...] = ()
+    dated: bool = False  # the thresholds are microseconds since 1970
+
+
+@dataclass(frozen=True)
+class BadRowLimit:
+    rows: int | None = 0
+    percent: Fraction | None = None
+
+    def allows(self, bad: int, good: int) -> bool:
+        if self.percent is not None:
+            return 100 * bad <= self.percent * (bad + good)
+        return bad <= (self.rows or 0)
+
+    def __str__(self) -> str:
+        return f"{self.rows:,}" if self.percent is None else f"{float(self.percent):g}%"
+
+
+@dataclass(frozen=True)
+class WriteSettings:
+    """All that decides the bytes of a dataset, given its rows."""
+
+    splits: SplitRule = field(default_factory=SplitRule)
+    shards: int | None = None
+    shard_size: int | None = None
+    compression: str = "none"
+    layout: str = "examples"
+    seed: int = 0
+    shuffle: bool = True
+    max_bad_rows: BadRowLimit = field(default_factory=BadRowLimit)
+    vocab_size: int = DEFAULT_VOCAB_SIZE
+    vocab_min_count: int = DEFAULT_VOCAB_MIN_COUNT
+    recorded: Mapping[str, Any] = field(default_factory=dict)  # for the manifest, and for appends
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where a dataset goes, and what was there when the job was launched."""
+
+    output: str
+    staging_dir: str = ""
+    overwrite: bool = False
+    append: bool = False  # only where there is a dataset to append to
+    found_digest: str = ""  # of the manifest's bytes; "" where there was none
+    found_fingerprint: str = ""
+    found_output: bool = True  # whether the folder itself was there
+    found_folders: tuple[str, ...] = ()  # those in it that held no file of a job's

@@ -1,0 +1,147 @@
+"""What is in the output folder before a job, and whether the job may write there."""
+
+import os
+from dataclasses import replace
+
+from beam_jobs import storage
+from beam_jobs.errors import JobError
+from beam_jobs.folder import markers
+from beam_jobs.folder.job import Job
+from beam_jobs.folder.names import META_NAME, digest, list_files, writer_of
+from beam_jobs.folder.options import Destination
+from beam_jobs.storage.local import unfinished_name
+from tfreader.format.errors import DatasetError
+from tfreader.format.manifest import MANIFEST_NAME, STAGING_NAME, Manifest
+from tfreader.format.statistics import REPORT_FILE
+from tfreader.format.text import printable
+
+# Files for people and for other tools. Each version has its own, and the top folder has copies.
+COPIED = (REPORT_FILE, "schema.json", "schema.pbtxt", "statistics.pb")
+
+
+def read_optional(path: str) -> bytes | None:
+    try:
+        return storage.read(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def current(output: str) -> tuple[bytes | None, Manifest | None]:
+    """The manifest's bytes if there are any, and the manifest if they are sound."""
+    content = read_optional(storage.join(output, MANIFEST_NAME))
+    try:
+        return content, None if content is None else Manifest.from_bytes(content, output)
+    except DatasetError:
+        return content, None
+
+
+def digest_of(content: bytes | None) -> str:
+    return "" if content is None else digest([content])
+
+
+def is_unfinished(output: str, manifest: Manifest) -> bool:
+    """Whether the job that committed `manifest` has yet to clean up."""
+    return bool(markers.read(output, manifest.fingerprint).attempt)
+
+
+def _exists(output: str) -> JobError:
+    return JobError(
+        f"{printable(output)}: there is a dataset here already.\n"
+        "Pass --overwrite to replace it, --append to add to it, or choose another folder."
+    )
+
+
+def _foreign(path: str) -> JobError:
+    return JobError(
+        f"{printable(path)}: this file is of no sound dataset, and the job would replace it.\n"
+        "Move it, choose another folder, or pass --overwrite."
+    )
+
+
+def _check_copies(output: str) -> None:
+    store = storage.store(output)
+    for name in COPIED:
+        content = read_optional(storage.join(output, name))
+        if content is not None:
+            own = (f.path for f in store.walk(storage.join(output, META_NAME)) if not f.problem)
+            if not any(path.endswith(name) and store.read(path) == content for path in own):
+                raise _foreign(storage.join(output, name))
+
+
+def _check_are_files(output: str) -> None:
+    """Reading a pipe would never end, and writing over a broken link would lose it."""
+    for path in (storage.join(output, name) for name in (MANIFEST_NAME, *COPIED)):
+        if os.path.lexists(path) and not os.path.isfile(path):
+            raise JobError(
+                f"{printable(path)}: the job writes a file of this name, and this is no file.\n"
+                "Move it, or choose another folder."
+            )
+
+
+def folders_in(output: str) -> list[str]:
+    """A bucket has none of its own."""
+    return [] if storage.is_remote(output) else next(os.walk(output), ("", [], []))[1]
+
+
+def _users_folders(output: str) -> tuple[str, ...]:
+    """The folders that no job has written to, and so none has made."""
+    if not (folders := folders_in(output)):
+        return ()
+    used = set()
+    for name in (unfinished_name(name) or name for name in list_files(output)):
+        folder, _, rest = name.partition("/")
+        if writer_of(rest, staged=True) if folder == STAGING_NAME else writer_of(name):
+            used.add(folder)
+    return tuple(sorted(set(folders) - used))
+
+
+def inspect(destination: Destination) -> tuple[Destination, Manifest | None]:
+    """Note what is there now, for the commit to check. Also gives any dataset to append to."""
+    output = destination.output
+    if storage.store(output).stat(output):
+        raise JobError(f"{printable(output)}: this is a file.\nA dataset needs a folder.")
+    _check_are_files(output)
+    content, manifest = current(output)
+    if destination.append and content is not None:
+        manifest = Manifest.from_bytes(content, printable(storage.join(output, MANIFEST_NAME)))
+    elif destination.overwrite:
+        pass
+    elif content is None:
+        _check_copies(output)
+    elif manifest is None:
+        raise _foreign(storage.join(output, MANIFEST_NAME))
+    elif not is_unfinished(output, manifest):
+        raise _exists(output)
+    found = replace(
+        destination,
+        append=destination.append and manifest is not None,
+        found_output=storage.is_remote(output) or os.path.exists(output),
+        found_folders=_users_folders(output),
+        found_digest=digest_of(content),
+        found_fingerprint=manifest.fingerprint if manifest else "",
+    )
+    return found, manifest if found.append else None
+
+
+def overtaken(output: str) -> JobError:
+    return JobError(
+        f"{printable(output)}: another job committed a dataset here while this one was running, "
+        "so this one has not.\nRun it again with --overwrite or --append, or choose another folder."
+    )
+
+
+def found_manifest(destination: Destination) -> Manifest:
+    """The dataset that is being appended to, unless it has changed since the launch."""
+    content, manifest = current(destination.output)
+    if manifest is None or digest_of(content) != destination.found_digest:
+        raise overtaken(destination.output)
+    return manifest
+
+
+def begin(job: Job) -> None:
+    """A job's first write. Only a rerun of the job that made a dataset needs no --overwrite."""
+    where = job.destination
+    replaces = where.found_digest and not (where.overwrite or where.append)
+    if replaces and where.found_fingerprint != job.fingerprint:
+        raise _exists(where.output)
+    markers.start(where.output, job.fingerprint)

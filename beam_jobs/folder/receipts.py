@@ -1,0 +1,74 @@
+"""Records of finished work, which later steps read and a rerun reuses."""
+
+import dataclasses
+import io
+import pickle
+import sys
+from typing import Any
+
+from beam_jobs import storage
+from beam_jobs.errors import JobError
+from beam_jobs.folder.job import Job
+from tfreader.format.text import printable
+from tfreader.kernels.crc import crc32c
+
+
+class _Unpickler(pickle.Unpickler):
+    """Builds our own dataclasses only: who can write to a bucket must not get to run code."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        found = getattr(sys.modules.get(module), name, None)
+        ours = module.startswith(("beam_jobs.", "tfreader.format."))
+        if not (ours and dataclasses.is_dataclass(found)):
+            raise pickle.UnpicklingError(f"{module}.{name} has no place in a receipt")
+        return found
+
+
+def lost(path: str) -> JobError:
+    return JobError(
+        f"{printable(path)}: this staged file is missing or damaged.\n"
+        "Run the job again, and see that nothing else deletes from its staging folder."
+    )
+
+
+def pack(value: object) -> bytes:
+    return pickle.dumps(value, 5)
+
+
+def unpack(content: bytes) -> Any:
+    return _Unpickler(io.BytesIO(content)).load()
+
+
+def save(job: Job, receipt_id: int, value: object) -> None:
+    content = pack(value)
+    with storage.store(job.staging).create(
+        job.staged_path(receipt_id, "receipt"), durable=False
+    ) as stream:
+        stream.write(crc32c(content).to_bytes(4, "little"))
+        stream.write(content)
+
+
+def find(job: Job, receipt_id: int) -> Any:
+    """None where there is no sound receipt."""
+    try:
+        content = storage.read(job.staged_path(receipt_id, "receipt"))
+    except FileNotFoundError:
+        return None
+    if len(content) <= 4 or crc32c(memoryview(content)[4:]).to_bytes(4, "little") != content[:4]:
+        return None
+    try:
+        return unpack(content[4:])
+    except pickle.UnpicklingError:
+        return None
+
+
+def load(job: Job, receipt_id: int) -> Any:
+    value = find(job, receipt_id)
+    if value is None:
+        raise lost(job.staged_path(receipt_id, "receipt"))
+    return value
+
+
+def has_size(path: str, size: int) -> bool:
+    file = storage.store(path).stat(path)
+    return file is not None and file.size == size

@@ -1,0 +1,1 @@
+"""Read a dataset back, to show it or to check it."""

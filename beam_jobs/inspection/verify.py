@@ -1,0 +1,115 @@
+"""Check a dataset's files against its manifest."""
+
+import zlib
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from beam_jobs import storage
+from beam_jobs.encoding.decode import row_counts
+from beam_jobs.folder.output import COPIED, is_unfinished, read_optional
+from beam_jobs.inspection.read import DamagedShard, shard_records
+from tfreader.format.checksums import check, earlier_version
+from tfreader.format.errors import DatasetError
+from tfreader.format.manifest import INDEX_ENTRY, Manifest, Shard, Split
+from tfreader.format.text import printable
+
+_CHECKERS = 8
+
+
+def _blocks(folder: str, split: Split) -> list[np.ndarray] | None:
+    """For each shard, the rows and bytes up to the end of each block. None if they do not fit."""
+    content = b"".join(read_optional(storage.join(folder, name)) or b"" for name in split.index)
+    if len(content) % INDEX_ENTRY.size:
+        return None
+    entries = np.frombuffer(content, "<u4").reshape(-1, 2).astype(np.int64)
+    rows, wanted = np.cumsum([0, *entries[:, 0]]), np.cumsum([0, *(s.rows for s in split.shards)])
+    if rows[-1] != wanted[-1] or not np.isin(wanted, rows).all():
+        return None
+    parts = np.split(entries, np.searchsorted(rows, wanted[1:-1]))
+    return [np.cumsum(part, axis=0) for part in parts][: len(split.shards)]
+
+
+def _check_shard(folder: str, manifest: Manifest, shard: Shard, blocks: np.ndarray | None) -> str:
+    count, size, ends = 0, 0, dict[int, int]()
+    try:
+        with shard_records(folder, manifest, shard) as (batches, summed):
+            for records in batches:
+                offsets = size + records.offsets
+                rows = count + np.cumsum(np.append(0, row_counts(records, manifest.layout)))
+                if blocks is not None:
+                    at = np.flatnonzero(np.isin(offsets, blocks[:, 1]))
+                    ends |= dict(zip(offsets[at].tolist(), rows[at].tolist(), strict=True))
+                count, size = int(rows[-1]), int(offsets[-1])
+    except DamagedShard as error:
+        return error.finding
+    path = printable(shard.location(folder))
+    if count != shard.rows:
+        return f"{path}: this shard has {count:,} rows, not {shard.rows:,}."
+    if summed.crc32c != shard.crc32c:
+        return f"{path}: this shard's checksum is not the manifest's."
+    if blocks is not None and any(ends.get(end) != rows for rows, end in blocks.tolist()):
+        return f"{path}: the index does not point at this shard's records."
+    return ""
+
+
+def _check_small_file(folder: str, manifest: Manifest, name: str) -> str:
+    files, store, checksum = storage.files(folder), storage.store(folder), 0
+    try:
+        if (file := store.stat(storage.join(folder, name))) is None:
+            raise files.missing(name)
+        with store.open(file) as stream:  # a file of bad rows can be large
+            while data := stream.read(1 << 22):
+                checksum = zlib.crc32(data, checksum)
+        check(files, manifest, name, checksum)
+    except DatasetError as error:
+        return str(error).partition("\n")[0]
+    return ""
+
+
+def _small_files(folder: str, latest: Manifest) -> dict[str, str]:
+    """The problems of the small files of every version, by name."""
+    found: dict[str, str] = {}
+    for version in range(latest.version, 0, -1):
+        if version < latest.version and found[latest.history[version - 1]]:
+            continue
+        manifest = earlier_version(storage.files(folder), latest, version)
+        shards = {shard.path for split in manifest.splits.values() for shard in split.shards}
+        for name in sorted(manifest.paths() - shards - found.keys()):
+            found[name] = _check_small_file(folder, manifest, name)
+    return {name: problem for name, problem in found.items() if problem}
+
+
+def _copies(folder: str, manifest: Manifest) -> Iterator[str]:
+    """Other tools read the copies in the top folder. A job renews them after its commit."""
+    for name in COPIED:
+        expected = (manifest.checksums or {}).get(manifest.files.get(name, ""))
+        content = None if expected is None else read_optional(storage.join(folder, name))
+        differs = content is not None and zlib.crc32(content) != expected
+        if differs and not is_unfinished(folder, manifest):
+            yield (
+                f"{printable(storage.join(folder, name))}: this copy of {manifest.files[name]} "
+                "is damaged or was edited."
+            )
+
+
+def problems(folder: str, manifest: Manifest) -> Iterator[str]:
+    """Every file's checksum is checked, every record's, and each shard's size, rows and index."""
+    damaged = _small_files(folder, manifest)
+    yield from damaged.values()
+    yield from _copies(folder, manifest)
+    for name, split in manifest.splits.items():
+        is_named = not damaged.keys().isdisjoint(split.index)
+        blocks = None if is_named else _blocks(folder, split)
+        if blocks is None and not is_named:
+            yield f"{printable(folder)}: the index of split {printable(name)} is damaged."
+        pool = ThreadPoolExecutor(_CHECKERS)
+        try:
+            checks = [
+                pool.submit(_check_shard, folder, manifest, shard, blocks[i] if blocks else None)
+                for i, shard in enumerate(split.shards)
+            ]
+            yield from filter(None, (check.result() for check in checks))
+        finally:
+            pool.shutdown(cancel_futures=True)

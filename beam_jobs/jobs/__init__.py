@@ -1,0 +1,1 @@
+"""From a job's arguments to its outcome."""

@@ -1,0 +1,78 @@
+"""A job's progress on standard error: one live line on a terminal, plain lines elsewhere."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+import time
+from collections import Counter
+
+from beam_jobs import progress as counters
+from tfreader.format.text import byte_size
+from tfreader.kernels.memory import COMPILATIONS
+
+_PLAIN_SECONDS = 5
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes} min {seconds} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def _phase(counts: Counter[str], last: str) -> tuple[str, float, int, int]:
+    """Its name, the share of it that is done, and its rows and bytes so far."""
+    if planned := counts[counters.PLANNED_ROWS]:
+        rows = counts[counters.WRITTEN_ROWS]
+        return last, rows / planned, rows, counts[counters.WRITTEN_BYTES]
+    if total := counts[counters.SOURCE_BYTES]:
+        size = counts[counters.READ_BYTES]
+        return "Reading", size / total, counts[counters.READ_ROWS], size
+    if rows := counts[counters.READ_ROWS]:  # of a source of unknown length
+        return "Reading", 0, rows, counts[counters.READ_BYTES]
+    return "Finding the sources", 0, 0, 0
+
+
+def describe(counts: Counter[str], seconds: float, last_phase: str = "Writing") -> str:
+    """`seconds` is how long the present phase has run."""
+    name, share, rows, size = _phase(counts, last_phase)
+    if not rows or seconds <= 0:
+        return name
+    done = f" {min(share, 1):4.0%}" if share else ""
+    line = f"{name}{done}  {rows:,} rows, {byte_size(size)}"
+    line += f", {rows / seconds:,.0f} rows/s"
+    return f"{line}, {duration(seconds * (1 - share) / share)} left" if 0 < share < 1 else line
+
+
+class Progress:
+    """Call it with a job's counters, within `with`."""
+
+    def __init__(self, *, shown: bool = True, last_phase: str = "Writing") -> None:
+        self._last_phase = last_phase
+        self._shown, self._live = shown, shown and sys.stderr.isatty()
+        self._phase, self._line, self._since, self._printed = "", "", 0.0, 0.0
+
+    def __enter__(self) -> Progress:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live and self._phase:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+
+    def _is_due(self, now: float) -> bool:
+        return now - self._since >= 1 and now - self._printed >= _PLAIN_SECONDS
+
+    def __call__(self, counts: Counter[str]) -> None:
+        now, phase = time.monotonic(), _phase(counts, self._last_phase)[0]
+        if phase != self._phase:
+            self._phase, self._since = phase, now
+        line = describe(counts, now - self._since, self._last_phase)
+        if COMPILATIONS.under_way:
+            line = "Compiling the kernels, which only the first job has to do"
+        if self._live:
+            fitting = line[: shutil.get_terminal_size().columns - 1]
+            print(f"\r{fitting}\x1b[K", end="", file=sys.stderr, flush=True)
+        elif self._shown and line != self._line and self._is_due(now):
+            self._printed, self._line = now, line
+            print(line, file=sys.stderr, flush=True)

@@ -1,0 +1,121 @@
+"""Beam's options for a job on Dataflow: those that it must have, and defaults that suit it."""
+
+import importlib
+import posixpath
+import re
+from collections.abc import Sequence
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import (
+    DebugOptions,
+    GoogleCloudOptions,
+    PipelineOptions,
+    SetupOptions,
+    StandardOptions,
+    WorkerOptions,
+)
+
+from beam_jobs import storage
+from beam_jobs.errors import UsageError
+from beam_jobs.folder.names import digest
+from beam_jobs.folder.options import Destination
+from beam_jobs.storage import patterns
+from tfreader.format.manifest import STAGING_NAME
+from tfreader.format.text import printable
+
+# Dataflow's own default has one core and 3.75 GB, all that the step that plans a job would get.
+MACHINE = "e2-standard-4"
+MOST_WORKERS = 100  # Dataflow's 1,000 would soon ask more of a bucket than it serves
+
+_THREAD_GB, _PROCESS_GB, _SYSTEM_GB = 1.0, 0.3, 1.0
+_LEAN_MACHINE = re.compile(r"(?:e2|n1|n2|n2d)-highcpu-(\d+)")  # these have about 1 GB a core
+_CUSTOM_MACHINE = re.compile(r"(?:\w+-)?custom-(\d+)-(\d+)(?:-ext)?")
+
+
+def harness_threads(machine: str) -> int | None:
+    """None where there is memory for Dataflow's default: a process and a thread for each core."""
+    if found := _LEAN_MACHINE.fullmatch(machine):
+        cores, memory = int(found[1]), 0.9 * int(found[1])
+    elif found := _CUSTOM_MACHINE.fullmatch(machine):
+        cores, memory = int(found[1]), int(found[2]) / 1024
+    else:
+        return None
+    fitting = max(int((memory - _SYSTEM_GB - cores * _PROCESS_GB) / _THREAD_GB), 1)
+    return fitting if fitting < cores else None
+
+
+def job_name(output: str) -> str:
+    """The same for all jobs on one output, since Dataflow runs one job of a name at a time."""
+    words = re.findall(r"[a-z0-9]+", posixpath.basename(output).lower()[:40])
+    return "-".join(["tfshards", *words, digest([output])[:8]])
+
+
+def _require(options: PipelineOptions) -> None:
+    try:
+        importlib.import_module("google.cloud.dataflow")
+    except ImportError:
+        raise UsageError(
+            "Dataflow's client is not installed.\nInstall tfshards with its gcp extra, or run "
+            f"`pip install 'apache-beam[gcp]=={beam.__version__}'`."
+        ) from None
+    cloud = options.view_as(GoogleCloudOptions)
+    if not cloud.project:
+        raise UsageError("Dataflow needs a project to run the job in.\nPass --project PROJECT_ID.")
+    if not cloud.region:
+        cloud.region = beam.runners.create_runner("DataflowRunner").get_default_gcp_region()
+    if not cloud.region:
+        raise UsageError(
+            "Dataflow needs a region to run the job in.\n"
+            "Pass that of the buckets, as in --region us-central1."
+        )
+    if options.view_as(StandardOptions).streaming or cloud.update:
+        raise UsageError("This is a batch job.\nLeave out --streaming and --update.")
+
+
+def complete(options: PipelineOptions) -> None:
+    """Check the options, and give those that are unset their defaults."""
+    _require(options)
+    workers, debug = options.view_as(WorkerOptions), options.view_as(DebugOptions)
+    services = options.view_as(GoogleCloudOptions).dataflow_service_options or ()
+    prime = "enable_prime" in services or debug.lookup_experiment("enable_prime")
+    if not (workers.machine_type or prime or options.view_as(StandardOptions).resource_hints):
+        workers.machine_type = MACHINE
+    if not debug.number_of_worker_harness_threads:
+        debug.number_of_worker_harness_threads = harness_threads(workers.machine_type or "")
+    if workers.max_num_workers is None:
+        workers.max_num_workers = max(workers.num_workers or 0, MOST_WORKERS)
+    # Beam would have workers import all that the caller's script does, TensorFlow included.
+    if options.view_as(SetupOptions).save_main_session is None:
+        options.view_as(SetupOptions).save_main_session = False
+    debug.add_experiment("disable_logging_submission_environment")  # it needs pip
+
+
+def _is_among(folder: str, source: str) -> bool:
+    """Whether files that Beam stages in `folder` would be taken for sources."""
+    staged = [*folder.split("/"), "job", "extra_packages.txt"]
+    return patterns.selects(patterns.segments(source), staged)
+
+
+def locate(options: PipelineOptions, where: Destination, sources: Sequence[str]) -> str:
+    """Give the job a name and a temp location. Returns its --staging-dir, or "" for none."""
+    cloud = options.view_as(GoogleCloudOptions)
+    given = [path for path in (cloud.temp_location, cloud.staging_location) if path]
+    for path in filter(None, (*sources, where.output, where.staging_dir, *given)):
+        if not path.startswith("gs://"):
+            raise UsageError(
+                f"{printable(path)}: Dataflow's workers cannot reach this machine's files.\n"
+                "Give a gs:// path. `gcloud storage cp -r` copies files there."
+            )
+    temp = given[0].rstrip("/") if given else ""
+    staging_dir = where.staging_dir or temp
+    # Beam would create a bucket.
+    cloud.temp_location = temp or staging_dir or storage.join(where.output, STAGING_NAME)
+    cloud.job_name = cloud.job_name or job_name(where.output)
+    for folder in (path.rstrip("/") for path in (cloud.temp_location, *given)):
+        outside = not f"{folder}/".startswith(f"{where.output}/")
+        if outside and any(_is_among(folder, source) for source in sources):
+            raise UsageError(
+                f"{printable(folder)}: temporary files here would be read as sources.\n"
+                "Pass another --temp_location, or narrow the sources."
+            )
+    return staging_dir

@@ -1,0 +1,128 @@
+"""Run a job on the runner that the user chose."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import (
+    GoogleCloudOptions,
+    PipelineOptions,
+    StandardOptions,
+    TestOptions,
+)
+
+from beam_jobs.errors import UsageError
+from beam_jobs.folder.options import Destination
+from beam_jobs.pipeline import failures
+from beam_jobs.result import Submission
+from beam_jobs.runners.dataflow import defaults
+from beam_jobs.runners.flags import checked
+from beam_jobs.runners.local import Build, Report, run_locally
+from tfreader.format.text import quoted, suggestion
+
+_LOCAL = ("directrunner", "direct", "fnapirunner", "fnapi", "switchingdirectrunner")
+_KNOWN = ("DirectRunner", "DataflowRunner", "FlinkRunner", "SparkRunner", "PrismRunner")
+
+
+@dataclass(frozen=True)
+class Launch:
+    options: PipelineOptions
+    local_workers: int | None
+    detach: bool = False
+
+    @property
+    def runner(self) -> str:
+        return self.options.view_as(StandardOptions).runner or "DirectRunner"
+
+    @property
+    def is_local(self) -> bool:
+        return self.runner.rpartition(".")[2].lower() in _LOCAL
+
+    @property
+    def is_dataflow(self) -> bool:
+        return self.runner.rpartition(".")[2].lower() in ("dataflow", "dataflowrunner")
+
+    @property
+    def waits(self) -> bool:
+        """Whether the job is for `run`, and not for `submit`."""
+        template = self.options.view_as(GoogleCloudOptions).template_location
+        builds_only = template or self.options.view_as(TestOptions).dry_run
+        return not (self.detach or (self.is_dataflow and builds_only))
+
+
+def prepare(
+    runner: str | None,
+    given: Sequence[str] | PipelineOptions | None,
+    local_workers: int | None,
+    detach: bool = False,
+) -> Launch:
+    if isinstance(given, PipelineOptions):  # copied, since a run changes its options
+        options = PipelineOptions([], **given.get_all_options(drop_default=True))
+    else:
+        options = PipelineOptions(checked(given or ()))
+    if runner:
+        options.view_as(StandardOptions).runner = runner
+    launch = Launch(options, local_workers, detach)
+    if launch.is_local and options.view_as(TestOptions).dry_run:
+        raise UsageError("Beam's --dry_run does nothing on this runner.\nDid you mean --dry-run?")
+    if "dask" in launch.runner.lower():
+        raise UsageError("DaskRunner can report success with wrong results.\nUse another runner.")
+    if launch.is_dataflow:
+        if local_workers:
+            raise UsageError("--local-workers does nothing on Dataflow.\nPass --max_num_workers.")
+        defaults.complete(options)
+    elif detach:
+        raise UsageError("--detach is for jobs on Dataflow.\nPass --runner DataflowRunner.")
+    return launch
+
+
+def place(launch: Launch, where: Destination, sources: Sequence[str] = ()) -> str:
+    """Check that the runner can use a job's paths. Returns its --staging-dir, or "" for none."""
+    if not launch.is_dataflow:
+        return where.staging_dir
+    from beam_jobs.runners.dataflow import submission
+
+    return submission.place(launch.options, where, sources)
+
+
+def _run_elsewhere(build: Build, launch: Launch) -> Counter[str]:
+    try:
+        runner = beam.runners.create_runner(launch.runner)
+    except ValueError:
+        name = launch.runner
+        raise UsageError(
+            f"There is no runner {quoted(name)}.\n{suggestion(name, _KNOWN)}"
+        ) from None
+    pipeline = beam.Pipeline(runner, launch.options)
+    build(pipeline, "")
+    try:
+        pipeline.run().wait_until_finish()
+    except Exception as error:
+        if known := failures.unmarked(str(error)):
+            raise known from None
+        raise
+    return Counter()
+
+
+def run(build: Build, launch: Launch, report: Report) -> Counter[str]:
+    """Returns the job's counters once it has ended."""
+    if launch.is_local:
+        return run_locally(build, launch.options, launch.local_workers, report)
+    if not launch.is_dataflow:
+        return _run_elsewhere(build, launch)
+    if not launch.waits:
+        raise UsageError(
+            "Beam's --dry_run and --template_location start no job, so there is no result.\n"
+            "Leave them out, or detach."
+        )
+    from beam_jobs.runners.dataflow import submission
+
+    return submission.run(build, launch.options, report)
+
+
+def submit(build: Build, launch: Launch, output: str) -> Submission:
+    """Hand a job to Dataflow, and return at once."""
+    from beam_jobs.runners.dataflow import submission
+
+    return Submission(output, *submission.submit(build, launch.options))

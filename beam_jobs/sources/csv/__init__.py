@@ -1,0 +1,1 @@
+"""Delimited text: sniffing it, cutting it anywhere, and dividing it into cells."""

@@ -1,0 +1,281 @@
+"""The whole records that belong to a part of a CSV file, wherever its cuts fall.
+
+A part owns the lines that start in its range, and the records that start in those lines. At the
+start of a line a reader is either between records or inside quotes. A part guesses which, and
+reports how it would end in either case, so that one pass over the reports finds every wrong guess.
+"""
+
+import contextlib
+import functools
+import itertools
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import IO
+
+from beam_jobs import storage
+from beam_jobs.schema.chunk import RowError
+from beam_jobs.schema.evidence import Place
+from beam_jobs.sources.csv import charset, tokenizer
+from beam_jobs.sources.csv.dialect import MAX_RECORD_BYTES, Dialect
+from beam_jobs.sources.csv.grid import Grid, bytes_address, count_lines, count_marks
+from beam_jobs.sources.pieces import PiecePart
+from beam_jobs.sources.probe import CsvFile, open_text
+from beam_jobs.storage.lines import Lines, ends_line
+from tfreader.format.text import byte_size
+
+_RUN_BYTES = 1 << 20
+_OVERHANG_BYTES = 1 << 12
+_TOTAL = re.compile(rb'[\s",;|]*((grand )?totals?|sum|summe|gesamt):?"?[,;|\t]', re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Whole records in UTF-8, ending with a line end."""
+
+    part: PiecePart
+    text: bytes
+    line: int
+    lines: int
+    delimiters: int
+
+
+def divided(segment: Segment, most: int) -> Iterator[Segment]:
+    """The same text in segments of at most so many records."""
+    if segment.lines <= most:
+        yield segment
+        return
+    assert isinstance(segment.part.file, CsvFile)
+    dialect, line = segment.part.file.format.dialect, segment.line
+    starts = Grid.of(segment.text, dialect).starts[:-1:most].tolist()
+    for start, end in itertools.pairwise([*starts, len(segment.text)]):
+        text = segment.text[start:end]
+        lines, delimiters = count_marks(text, dialect)
+        yield Segment(segment.part, text, line, lines, delimiters)
+        line += lines
+
+
+@dataclass
+class Cut:
+    """What reading a part showed of its edges."""
+
+    quoted: bool = False  # at its start, as it was read
+    ends_quoted: list[bool] = field(default_factory=lambda: [False, True])  # by how it starts
+    lines: int = 0
+    valid: int = 0  # a census of its UTF-8, where the file's encoding is open
+    invalid: int = 0
+    clustered: int = 0  # of the invalid bytes
+    encodings: set[str] = field(default_factory=set)  # that it was read in
+    total: bool = False  # whether its last row starts with a word such as "Total"
+
+
+def _walk(text: bytes, quoted: bool, dialect: Dialect) -> tuple[bool, int, int, int]:
+    if not (dialect.quote and dialect.quote.encode() in text):
+        return quoted, 0, 0 if quoted else len(text), -1
+    return tokenizer.walk(bytes_address(text), len(text), quoted, *dialect.codes())
+
+
+def _guess_quoted(text: bytes, dialect: Dialect) -> bool:
+    """By whether the first run of quotes looks like the end or the inside of a cell."""
+    start = text.find(dialect.quote.encode()) if dialect.quote else -1
+    if start < 0:
+        return False
+    run = re.compile(re.escape(dialect.quote.encode()) + b"+").match(text, start)
+    end = run.end() if run else start
+    edges = (b"", b"\n", b"\r", dialect.delimiter.encode())
+    before = text[max(start - 2, 0) : start].rstrip(b" " if dialect.spaced else b"")[-1:]
+    opens, closes = before in edges, text[end : end + 1] in edges
+    if dialect.backslash and before == b"\\":
+        return True
+    return closes if (end - start) % 2 else not (opens and closes)
+
+
+@contextlib.contextmanager
+def _open(file: CsvFile, start: int, end: int | None) -> Iterator[tuple[Lines, int, IO[bytes]]]:
+    """Lines from the first that starts at `start` or later, its offset, and the stored file."""
+    source = file.source
+    with storage.store(source.file.path).open(source.file) as stream:
+        if start == file.rows.offset:
+            with open_text(stream, source, file.codec, file.format.encoding) as content:
+                lines = Lines(content)
+                lines.skip(start)
+                yield lines, start, stream
+        else:
+            stream.seek(start - 1)
+            lines = Lines(stream)
+            yield (
+                lines,
+                start - 1 + len(lines.take(1, (end or source.file.size) - start + 1)),
+                stream,
+            )
+
+
+class PartReader:
+    """Reads one part. `cut` is complete when `segments` has ended."""
+
+    def __init__(self, part: PiecePart, advance: Callable[[int], None]) -> None:
+        """`advance` is told how many of the part's bytes, as they are stored, have been read."""
+        assert isinstance(part.file, CsvFile)
+        self._part, self._file, self._advance = part, part.file, advance
+        self._dialect = part.file.format.dialect
+        self.cut = Cut(bool(part.quoted))
+        self._line = self._opened_line = part.first_line
+        self._held: list[bytes] = []  # the start of a record whose quotes are still open
+
+    def _runs(self, lines: Lines, position: int, stream: IO[bytes]) -> Iterator[bytes]:
+        """The lines that the part owns."""
+        end = self._part.end
+        base = self._part.start if self._file.is_seekable else self._file.extent.start
+        while end is None or position < end:
+            size = _RUN_BYTES if end is None else min(_RUN_BYTES, end - position)
+            if not (text := lines.take(size, size + MAX_RECORD_BYTES)):
+                return
+            position += len(text)
+            self._advance(stream.tell() - base)
+            yield self._ended(text, lines)
+
+    def _ended(self, text: bytes, lines: Lines) -> bytes:
+        if ends_line(text):
+            return text
+        if lines.exhausted:
+            return text + b"\n"
+        raise self._too_long(self._line + count_lines(text, 0, len(text)), "line")
+
+    def _too_long(self, line: int, what: str) -> RowError:
+        return RowError(
+            f"{Place(self._file.source.name, line)}: this {what} runs on for more than "
+            f"{byte_size(MAX_RECORD_BYTES)}, the limit of a row.\n"
+            "Look for a quote that never closes. Pass --quote none if quotes are plain text here."
+        )
+
+    def _hold(self, text: bytes, start: int, opened: int) -> None:
+        if opened >= 0:
+            held_lines = sum(count_lines(each, 0, len(each)) for each in self._held)
+            self._opened_line = self._line + held_lines + count_lines(text, start, opened)
+        self._held.append(text[start:])
+        if sum(map(len, self._held)) > MAX_RECORD_BYTES:
+            raise self._too_long(self._opened_line, "quoted cell")
+
+    def _census(self, text: bytes) -> tuple[int, int]:
+        valid, invalid = charset.census(text)
+        self.cut.valid, self.cut.invalid = self.cut.valid + valid, self.cut.invalid + invalid
+        self.cut.clustered += charset.clustered(text) if invalid else 0
+        return valid, invalid
+
+    def _segment(self, text: bytes) -> Segment:
+        text, self._held = b"".join([*self._held, text]), []
+        encoding = self._file.format.encoding
+        if not encoding:
+            valid, invalid = self._census(text)
+            if valid or invalid:
+                encoding = self._part.encoding or charset.by_census(valid, invalid)
+                self.cut.encodings.add(encoding)
+        if charset.is_bytewise(encoding):
+            text = charset.to_utf8(text, encoding)
+        segment = Segment(self._part, text, self._line, *count_marks(text, self._dialect))
+        self._line += segment.lines
+        if tail := text[-_OVERHANG_BYTES:].rstrip().splitlines():
+            self.cut.total = bool(_TOTAL.match(tail[-1]))
+        return segment
+
+    def segments(self) -> Iterator[Segment]:
+        part, cut = self._part, self.cut
+        with _open(self._file, part.start, part.end) as (lines, position, stream):
+            foreign = quoted = part.quoted  # `foreign`: within a record of an earlier part
+            for text in self._runs(lines, position, stream):
+                if quoted is None:
+                    foreign = quoted = cut.quoted = _guess_quoted(text, self._dialect)
+                before = quoted
+                quoted, first, last, opened = _walk(text, before, self._dialect)
+                cut.ends_quoted = [
+                    quoted
+                    if state == before or part.confirmed
+                    else _walk(text, state, self._dialect)[0]
+                    for state in cut.ends_quoted
+                ]
+                start = 0
+                if foreign:
+                    start, foreign = first or len(text), not first
+                    self._line += count_lines(text, 0, start)
+                if last > start:
+                    yield self._segment(text[start:last])
+                if quoted and not foreign:
+                    self._hold(text, max(start, last), opened)
+            cut.lines = self._line - part.first_line
+            cut.lines += sum(count_lines(each, 0, len(each)) for each in self._held)
+            if self._held:
+                yield self._finish(lines)
+
+    def skim(self) -> Cut:
+        """Follow the part's quotes and lines from either start, and take no record from it."""
+        cut = self.cut
+        with _open(self._file, self._part.start, self._part.end) as (lines, position, stream):
+            for text in self._runs(lines, position, stream):
+                cut.ends_quoted = [_walk(text, each, self._dialect)[0] for each in cut.ends_quoted]
+                cut.lines += count_lines(text, 0, len(text))
+                if not self._file.format.encoding:
+                    self._census(text)
+        return cut
+
+    def _finish(self, lines: Lines) -> Segment:
+        """Read on to the end of the part's last record."""
+        size = _OVERHANG_BYTES
+        while text := lines.take(size, size + MAX_RECORD_BYTES):
+            text, size = self._ended(text, lines), min(4 * size, _RUN_BYTES)
+            _, first, _, opened = _walk(text, True, self._dialect)
+            if first:
+                return self._segment(text[:first])
+            self._hold(text, 0, opened)
+        raise RowError(
+            f"{Place(self._file.source.name, self._opened_line)}: a quote opens here and never "
+            "closes.\nClose it, or pass --quote none if quotes are plain text here."
+        )
+
+
+@functools.lru_cache(maxsize=16)
+def _landmarks(file: CsvFile) -> list[tuple[int, bool, int]]:
+    """Starts of lines that `locate` has reached: offset, whether quoted, and line.
+
+    Going on from one keeps the cost linear in a file where many guesses are wrong.
+    """
+    return [(file.rows.offset, False, file.rows.line)]
+
+
+def locate(part: PiecePart, check: Callable[[], None]) -> PiecePart:
+    """Confirm a part's start on its own, by following the quotes from the start of its file."""
+    file = part.file
+    assert isinstance(file, CsvFile)
+    known = _landmarks(file)
+    start, quoted, line = max(mark for mark in known if mark[0] <= part.start)
+    with _open(file, start, None) as (lines, position, _):
+        while position < part.start:
+            check()
+            text = lines.take(min(_RUN_BYTES, part.start - position), MAX_RECORD_BYTES)
+            if not text:
+                break
+            quoted = _walk(text, quoted, file.format.dialect)[0]
+            position, line = position + len(text), line + count_lines(text, 0, len(text))
+    known.append((position, quoted, line))
+    return replace(part, confirmed=True, quoted=quoted, first_line=line)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The truth of a part's start, and whether it was read accordingly."""
+
+    quoted: bool
+    first_line: int
+    encoding: str
+    right: bool
+
+
+def confirm(cuts: Sequence[Cut], first: PiecePart) -> Iterator[Verdict]:
+    """Check the cuts of all the parts of one file, in order."""
+    invalid = sum(cut.invalid for cut in cuts)
+    encoding = charset.by_census(sum(cut.valid for cut in cuts), invalid)
+    if encoding == charset.WESTERN:
+        charset.check_western(first.file.source.name, invalid, sum(cut.clustered for cut in cuts))
+    quoted, line = False, first.first_line
+    for cut in cuts:
+        yield Verdict(quoted, line, encoding, cut.quoted == quoted and cut.encodings <= {encoding})
+        quoted, line = cut.ends_quoted[quoted], line + cut.lines

@@ -1,0 +1,75 @@
+"""CSV text divided into records and cells."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from beam_jobs.buffers import allocate
+from beam_jobs.sources.csv import tokenizer
+from beam_jobs.sources.csv.dialect import Dialect
+from tfreader.kernels.memory import address
+
+
+def bytes_address(data: bytes) -> int:
+    return address(np.frombuffer(data, np.uint8))
+
+
+def count_marks(data: bytes, dialect: Dialect) -> tuple[int, int]:
+    """The line ends and the delimiters in some text."""
+    return tokenizer.count(bytes_address(data), len(data), ord(dialect.delimiter))
+
+
+def count_lines(data: bytes, start: int, end: int) -> int:
+    return tokenizer.count(bytes_address(data) + start, end - start, 0)[0]
+
+
+class Grid:
+    """`texts` are runs of whole records, each ending with a line end, with these marks in all."""
+
+    def __init__(self, texts: Sequence[bytes], dialect: Dialect, lines: int, delimiters: int):
+        self.text = allocate(sum(map(len, texts)))
+        at = 0
+        for text in texts:
+            self.text[at : at + len(text)] = np.frombuffer(text, np.uint8)
+            at += len(text)
+        self.cells = allocate(2 * (lines + delimiters + 1), np.int32).reshape(-1, 2)
+        starts, firsts = allocate(lines + 2, np.int32), allocate(lines + 2, np.int32)
+        remarks = allocate(lines + 1)
+        records = tokenizer.tokenize(
+            address(self.text), at, *dialect.codes(), address(self.cells), starts, firsts, remarks
+        )
+        self.starts, self.firsts = starts[: records + 1], firsts[:records]
+        self.widths, self.remarks = np.diff(firsts[: records + 1]), remarks[:records]
+
+    @classmethod
+    def of(cls, text: bytes, dialect: Dialect) -> "Grid":
+        return cls([text], dialect, *count_marks(text, dialect))
+
+    def record(self, record: int) -> list[bytes]:
+        first = self.firsts[record]
+        spans = self.cells[first : first + self.widths[record]].tolist()
+        base = spans[0][0]
+        text = self.text[base : spans[-1][1]].tobytes()
+        return [text[start - base : end - base] for start, end in spans]
+
+    def last_cell_is_empty(self, records: np.ndarray) -> np.ndarray:
+        last = self.cells[self.firsts[records] + self.widths[records] - 1]
+        return last[:, 0] == last[:, 1]
+
+    def columns(self, records: np.ndarray, positions: Sequence[int]) -> list[pa.Array]:
+        """Some columns of some records as strings, in which an empty cell is null."""
+        rows, wanted = len(records), np.array(positions, np.int64)
+        firsts, cells = self.firsts[records], address(self.cells)
+        offsets = allocate(len(wanted) * (rows + 1), np.int32).reshape(len(wanted), rows + 1)
+        tokenizer.measure_columns(cells, firsts, self.widths[records], wanted, offsets)
+        data = [allocate(size) for size in offsets[:, -1].tolist()]
+        filled = np.empty((len(wanted), -(-rows // 64)), np.int64)
+        targets = np.array([address(buffer) for buffer in data], np.int64)
+        tokenizer.gather_columns(
+            address(self.text), cells, firsts, wanted, offsets, targets, filled
+        )
+        return [
+            pa.Array.from_buffers(pa.string(), rows, [*map(pa.py_buffer, buffers)])
+            for buffers in zip(filled, offsets, data, strict=True)
+        ]

@@ -1,0 +1,237 @@
+"""Kernels that find the records and cells of CSV text.
+
+They follow Python's `csv` module: a quote opens a quoted cell only at the cell's start, and LF,
+CRLF and CR all end a line. Arrow's reader cannot serve here: it gives no line for a bad row after
+a quoted newline, cannot pad short rows or skip spaces before a quote, and loses the LF of a quoted
+CRLF at the edge of its blocks.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from tfreader.kernels.memory import (
+    copy,
+    copy16,
+    find16,
+    inline,
+    kernel,
+    load8,
+    load32,
+    store8,
+    store32,
+)
+
+LF, CR, SPACE, TAB, DOS_END = b"\n\r \t\x1a"
+
+# What `tokenize` remarks of a record.
+BLANK, STRAY_QUOTE = 1, 2
+
+_TILE = 64
+
+
+@inline
+def _find(at: int, end: int, first: int, second: int, third: int) -> int:
+    """The address of the first of three byte values, or `end`. It reads nothing past `end`."""
+    while at + 16 <= end:
+        step = find16(at, first, second, third)
+        at += step
+        if step < 16:
+            return at
+    while at < end and load8(at) != first and load8(at) != second and load8(at) != third:
+        at += 1
+    return at
+
+
+@kernel
+def count(start: int, size: int, delimiter: int) -> tuple[Any, Any]:
+    """The line ends and the delimiters in some text, inside quotes or not."""
+    if size == 0:
+        return 0, 0
+    last = load8(start + size - 1)
+    lines, delimiters = np.int64(last == LF or last == CR), np.int64(last == delimiter)
+    at, end = start, start + size - 1
+    while at < end:
+        # One-byte counters let the loop take a whole vector of bytes at a step.
+        run, ends, marks = min(end - at, 128), np.uint8(0), np.uint8(0)
+        for step in range(run):
+            byte, after = np.uint8(load8(at + step)), np.uint8(load8(at + step + 1))
+            ends = np.uint8(ends + ((byte == LF) | ((byte == CR) & (after != LF))))
+            marks = np.uint8(marks + (byte == np.uint8(delimiter)))
+        lines, delimiters, at = lines + ends, delimiters + marks, at + run
+    return lines, delimiters
+
+
+@inline
+def _is_escape(at: int, end: int, quote: int, escape: int) -> bool:
+    """Within quotes: whether this byte makes the next one plain text."""
+    after = load8(at + 1) if at + 1 < end else -1
+    return after == quote or (load8(at) == escape and after == escape)
+
+
+@kernel
+def walk(
+    start: int, size: int, quoted: bool, delimiter: int, quote: int, escape: int, spaced: bool
+) -> tuple[bool, int, int, int]:
+    """Follow the quotes through whole lines, from inside them or from the start of a record.
+
+    Returns whether the text ends inside quotes; the offsets after its first and its last whole
+    record, or 0; and the offset at which quotes last opened, or -1.
+    """
+    at, end, first, last, opened = start, start + size, 0, 0, -1
+    while at < end:
+        if quoted:
+            at = _find(at, end, quote, escape, quote)
+            if at < end and _is_escape(at, end, quote, escape):
+                at += 1
+            elif at < end and load8(at) == quote:
+                quoted = False
+        else:
+            at = _find(at, end, quote, np.int64(LF), np.int64(CR))
+            if at == end:
+                break
+            if load8(at) != quote:
+                at += load8(at) == CR and at + 1 < end and load8(at + 1) == LF
+                last = at + 1 - start
+                first = first or last
+            else:
+                before = at - 1
+                while spaced and before >= start and load8(before) == SPACE:
+                    before -= 1
+                byte = load8(before) if before >= start else LF
+                if byte == delimiter or byte == LF or byte == CR:
+                    quoted, opened = True, at - start
+        at += 1
+    return quoted, first, last, opened
+
+
+@inline
+def _unquote(at: int, end: int, quote: int, escape: int) -> tuple[int, int]:
+    """Undo escapes in place. Returns where the content now ends, and what follows the quotes."""
+    written = at
+    while True:
+        found = _find(at, end, quote, escape, quote)
+        if written != at:
+            for step in range(found - at):
+                store8(written + step, load8(at + step))
+        written, at = written + found - at, found
+        if at >= end:
+            return written, end - 1
+        if _is_escape(at, end, quote, escape):
+            at += 1
+        elif load8(at) == quote:
+            return written, at + 1
+        store8(written, load8(at))
+        written, at = written + 1, at + 1
+
+
+@inline
+def _cell_end(at: int, delimiter: int) -> int:
+    while True:
+        step = find16(at, delimiter, np.int64(LF), np.int64(CR))
+        at += step
+        if step < 16:
+            return at
+
+
+@inline
+def _is_blank(text: int, cells: int, first: int, last: int) -> bool:
+    for cell in range(first, last):
+        for at in range(text + load32(cells + 8 * cell), text + load32(cells + 8 * cell + 4)):
+            if load8(at) != SPACE and load8(at) != TAB and load8(at) != DOS_END:
+                return False
+    return True
+
+
+@kernel
+def tokenize(
+    text: int,
+    size: int,
+    delimiter: int,
+    quote: int,
+    escape: int,
+    spaced: bool,
+    cells: int,
+    starts: np.ndarray,
+    firsts: np.ndarray,
+    remarks: np.ndarray,
+) -> int:
+    """Divide padded text that ends with a line end. Returns the number of records.
+
+    `cells` receives two int32 a cell: the offsets of its content. For each record, and once more
+    for the end, `starts` receives its offset and `firsts` the number of its first cell.
+    """
+    at, end, record, cell = text, text + size, 0, 0
+    while at < end:
+        starts[record], firsts[record] = at - text, cell
+        remark, any_quotes = 0, False
+        while True:
+            while spaced and load8(at) == SPACE:
+                at += 1
+            if load8(at) == quote:
+                begin, any_quotes = at + 1, True
+                stop, at = _unquote(begin, end, quote, escape)
+                while load8(at) == SPACE:
+                    at += 1
+                closed, at = at, _cell_end(at, delimiter)
+                remark |= STRAY_QUOTE * (at != closed)
+            else:
+                begin = at
+                stop = at = _cell_end(at, delimiter)
+            store32(cells + 8 * cell, begin - text)
+            store32(cells + 8 * cell + 4, stop - text)
+            cell, at = cell + 1, at + 1
+            if load8(at - 1) != delimiter:
+                break
+        at += load8(at - 1) == CR and at < end and load8(at) == LF
+        # `""` alone is how a missing value is written in a file of one column.
+        lone = any_quotes and cell == firsts[record] + 1
+        if remark == 0 and not lone and _is_blank(text, cells, np.int64(firsts[record]), cell):
+            remark = BLANK
+        remarks[record] = remark
+        record += 1
+    starts[record], firsts[record] = size, cell
+    return record
+
+
+@kernel
+def measure_columns(
+    cells: int, firsts: np.ndarray, widths: np.ndarray, columns: np.ndarray, offsets: np.ndarray
+) -> None:
+    """Fill a row of Arrow string offsets for each of `columns`. A short record has empty cells."""
+    for index in range(columns.size):
+        offsets[index, 0] = 0
+    for low in range(0, firsts.size, _TILE):
+        for index in range(columns.size):
+            column, total = columns[index], offsets[index, low]
+            for row in range(low, min(low + _TILE, firsts.size)):
+                if column < widths[row]:
+                    at = cells + 8 * (firsts[row] + column)
+                    total += load32(at + 4) - load32(at)
+                offsets[index, row + 1] = total
+
+
+@kernel
+def gather_columns(
+    text: int,
+    cells: int,
+    firsts: np.ndarray,
+    columns: np.ndarray,
+    offsets: np.ndarray,
+    targets: np.ndarray,
+    filled: np.ndarray,
+) -> None:
+    """Copy cells to each column's padded buffer at `targets`, and set the bits of `filled`."""
+    for low in range(0, firsts.size, _TILE):
+        for index in range(columns.size):
+            column, target, bits = columns[index], targets[index], 0
+            for row in range(low, min(low + _TILE, firsts.size)):
+                start = offsets[index, row]
+                size = offsets[index, row + 1] - start
+                bits |= int(size > 0) << (row - low)
+                source = text + load32(cells + 8 * (firsts[row] + column * (size > 0)))
+                if size <= 16:
+                    copy16(target + start, source)
+                else:
+                    copy(target + start, source, size)
+            filled[index, low // _TILE] = bits

@@ -1,0 +1,1 @@
+"""From chunks of any source to typed, permuted blocks in temporary files."""

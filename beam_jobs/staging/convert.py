@@ -1,0 +1,112 @@
+"""A chunk's columns as features, without the rows that break a rule."""
+
+import heapq
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from beam_jobs.schema import casts
+from beam_jobs.schema.chunk import BadRow, Chunk, cell_text
+from beam_jobs.schema.inference import Reading
+from beam_jobs.schema.naming import Rule
+from beam_jobs.schema.normalise import Normalised, normalise
+from beam_jobs.schema.schema_file import default_value
+from beam_jobs.staging.rules import THRESHOLD
+from tfreader.format.schema import Feature, FeatureType, Schema
+from tfreader.format.text import quoted
+
+
+@dataclass(frozen=True)
+class Converted:
+    rows: Chunk  # those that are kept, with `bad` holding all the others
+    columns: Mapping[str, Normalised]
+
+    def features(self, rules: Mapping[str, Rule]) -> tuple[Schema, list[pa.Array]]:
+        """The columns to be written, under this chunk's own types."""
+        schema, arrays = [], []
+        for name, rule in rules.items():
+            column = self.columns.get(name)
+            if not rule.written or (column is None and rule.default is None):
+                continue
+            found = rule.type or self.columns[name].type
+            values = column.values if column else pa.nulls(self.rows.count)
+            if column is None or column.type != found:
+                values = casts.convert(values, found)[0]
+            values = casts.narrow(values, found)
+            if rule.default is not None:
+                values = values.fill_null(default_value(rule.default, found))
+            schema.append(Feature(name, found))
+            arrays.append(values)
+        return tuple(schema), arrays
+
+
+def _faults(column: Normalised, rule: Rule) -> np.ndarray | None:
+    if rule.required and rule.default is None and column.values.null_count:
+        return casts.either(column.misfits, casts.flags(column.values.is_null()))
+    return column.misfits
+
+
+def _explain(
+    rows: Chunk, name: str, column: Normalised, wanted: FeatureType, key: str, row: int
+) -> tuple[str, str]:
+    """The reason and the remedy for one cell."""
+    what = f"column {quoted(name or key)}"
+    if column.misfits is None or not column.misfits[row]:
+        need = "--split-at needs" if name == THRESHOLD else "the schema requires"
+        return f"{what} has no value, and {need} one", "Fix the row"
+    value = quoted(cell_text(rows.columns[name], row))
+    if name == THRESHOLD:
+        kind = "date" if wanted.scalar == "timestamp" else "number"
+        return f"{what} holds {value}, which is no {kind} like those of --split-at", "Fix the row"
+    if wanted.scalar == "null":
+        filled = str(wanted).replace("null", "TYPE")
+        return f"{what} holds {value}, but has had no type so far", f"Give it a --type {filled}"
+    return f"{what} holds {value}, which is no {wanted}", "Fix the row, add it to --null-values"
+
+
+def _without_faults(
+    rows: Chunk, columns: dict[str, Normalised], rules: Mapping[str, Rule], key: str
+) -> Chunk:
+    """Drops the rows that any of `columns` finds fault with, from those columns too."""
+    found = {name: _faults(column, rules[name]) for name, column in columns.items()}
+    faults = {name: mask for name, mask in found.items() if mask is not None and mask.any()}
+    if not faults:
+        return rows
+    faulty, blamed = np.logical_or.reduce(list(faults.values())), {n: columns[n] for n in faults}
+
+    def bad_rows() -> Iterator[BadRow]:
+        for row in np.flatnonzero(faulty).tolist():
+            name = next(name for name, mask in faults.items() if mask[row])
+            wanted = rules[name].type or blamed[name].type
+            reason, remedy = _explain(rows, name, blamed[name], wanted, key, row)
+            yield BadRow(rows.place(row), reason, rows.raw(row), remedy, name or key)
+
+    kept = np.flatnonzero(~faulty)
+    for name, column in columns.items():
+        columns[name] = replace(column, values=column.values.take(kept), misfits=None)
+    bad: Iterable[BadRow] = heapq.merge(rows.bad, bad_rows(), key=lambda row: row.place)
+    return replace(rows.take(kept), bad=bad)
+
+
+def _with_threshold(rows: Chunk, key: str) -> Chunk:
+    column = rows.columns[key] if key in rows.columns else pa.nulls(rows.count)
+    text = rows.text | {THRESHOLD} if key in rows.text else rows.text
+    return replace(rows, columns={**rows.columns, THRESHOLD: column}, text=text)
+
+
+def convert(
+    rows: Chunk, rules: Mapping[str, Rule], key: str, finals: Mapping[str, Reading] | None
+) -> Converted:
+    """Columns with rules go first, so that a bad row's other cells cannot widen any type."""
+    if THRESHOLD in rules and not rows.split:
+        rows = _with_threshold(rows, key)
+    columns: dict[str, Normalised] = {}
+    for ruled in (True, False):
+        for name in rows.columns:
+            rule = rules[name]
+            if bool(rule.type or rule.required) == ruled:
+                columns[name] = normalise(rows, name, rule, finals[name] if finals else None)
+        rows = _without_faults(rows, columns, rules, key)
+    return Converted(rows, columns)

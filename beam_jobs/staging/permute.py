@@ -1,0 +1,105 @@
+"""Rows in another order. Arrow's `take` is several times slower on strings and on nulls."""
+
+import numpy as np
+import pyarrow as pa
+
+from beam_jobs.buffers import allocate
+from tfreader.kernels.memory import (
+    address,
+    copy,
+    copy16,
+    kernel,
+    load8,
+    load32,
+    load64,
+    store32,
+    store64,
+)
+
+
+@kernel
+def _take_bits(bits: int, first: int, order: np.ndarray, out: int) -> None:
+    for low in range(0, order.size, 64):
+        word = 0
+        for row in range(low, min(low + 64, order.size)):
+            at = first + order[row]
+            word |= (load8(bits + (at >> 3)) >> (at & 7) & 1) << (row - low)
+        store64(out + (low >> 3), word)
+
+
+@kernel
+def _take_numbers(values: int, width: int, order: np.ndarray, out: int) -> None:
+    if width == 8:
+        for row in range(order.size):
+            store64(out + 8 * row, load64(values + 8 * order[row]))
+    else:
+        for row in range(order.size):
+            store32(out + 4 * row, load32(values + 4 * order[row]))
+
+
+@kernel
+def _take_texts(
+    offsets: int,
+    text: int,
+    text_size: int,
+    order: np.ndarray,
+    starts: int,
+    out_offsets: int,
+    out: int,
+) -> None:
+    """Two passes, so that the processor can have many loads of each under way at once."""
+    end = 0
+    store32(out_offsets, 0)
+    for row in range(order.size):
+        at = offsets + 4 * order[row]
+        store32(starts + 4 * row, load32(at))
+        end += load32(at + 4) - load32(at)
+        store32(out_offsets + 4 * row + 4, end)
+    for row in range(order.size):
+        start, to = load32(starts + 4 * row), load32(out_offsets + 4 * row)
+        size = load32(out_offsets + 4 * row + 4) - to
+        if size <= 16 and start + 16 <= text_size:
+            copy16(out + to, text + start)
+        else:
+            copy(out + to, text + start, size)
+
+
+def _permuted(column: pa.Array, order: np.ndarray) -> pa.Array:
+    kind, rows = column.type, len(order)
+    is_text = pa.types.is_string(kind) or pa.types.is_binary(kind)
+    if not (
+        is_text
+        or (pa.types.is_primitive(kind) and kind.id != pa.null().id and kind.bit_width >= 32)
+    ):
+        return column.take(order)
+    valid, values, *rest = column.buffers()
+    bitmap = None
+    if column.null_count:
+        bitmap = allocate(-(-rows // 8))
+        _take_bits(valid.address, column.offset, order, address(bitmap))
+    if is_text:
+        bounds, text = np.frombuffer(values, np.int32, rows + 1, 4 * column.offset), rest[0]
+        taken = [allocate(rows + 1, np.int32), allocate(bounds[-1] - bounds[0])]
+        span = (text.address, text.size) if text else (0, 0)
+        starts = allocate(rows, np.int32)
+        _take_texts(address(bounds), *span, order, address(starts), *map(address, taken))
+    else:
+        width = kind.bit_width // 8
+        taken = [allocate(rows * width)]
+        _take_numbers(values.address + width * column.offset, width, order, address(taken[0]))
+    buffers = [None if bitmap is None else pa.py_buffer(bitmap), *map(pa.py_buffer, taken)]
+    return pa.Array.from_buffers(kind, rows, buffers, column.null_count)
+
+
+def permute(rows: pa.Table | pa.RecordBatch, order: np.ndarray | None) -> pa.RecordBatch:
+    """As one batch. `order` holds each row's number once, or is None to keep them as they are."""
+    if order is not None:
+        assert len(order) == len(rows)
+        order = order.astype(np.int32, copy=False)
+
+    def arranged(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+        if isinstance(column, pa.ChunkedArray):  # joined one at a time, while it is in the cache
+            column = pa.concat_arrays(column.chunks) if column.num_chunks > 1 else column.chunk(0)
+        return column if order is None else _permuted(column, order)
+
+    return pa.RecordBatch.from_arrays(list(map(arranged, rows.columns)), schema=rows.schema)

@@ -1,0 +1,42 @@
+"""All that staging needs to know of a job, whatever its rows come from."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from beam_jobs.folder.job import Job
+from beam_jobs.schema.naming import Rule
+from tfreader.format.schema import FeatureType
+
+# No feature has this name. The column of --split-at is read a second time under it, as the type
+# of the thresholds, so that every row that cannot be placed is a bad row.
+THRESHOLD = ""
+
+
+@dataclass(frozen=True)
+class StagingRules:
+    job: Job
+    features: Mapping[str, Rule]
+    key: str  # the column that splits go by
+    splits: tuple[str, ...]  # those of the split rule come first
+
+    @functools.cached_property
+    def columns(self) -> Mapping[str, Rule]:
+        """The rules of the features, and that of the thresholds' column if there is one."""
+        split_rule = self.job.settings.splits
+        if not split_rule.thresholds or self.key not in self.features:
+            return self.features
+        own = self.features[self.key]
+        threshold = Rule(
+            FeatureType("timestamp" if split_rule.dated else "float64"),
+            required=True,
+            null_values=own.null_values,
+            date_formats=own.date_formats,
+            written=False,
+        )
+        return {**self.features, THRESHOLD: threshold}
+
+    @property
+    def defaults(self) -> frozenset[str]:
+        """The features that get a value even in a file that lacks their column."""
+        return frozenset(name for name, rule in self.features.items() if rule.default is not None)

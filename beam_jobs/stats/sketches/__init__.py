@@ -1,0 +1,1 @@
+"""Summaries of bounded size that merge."""

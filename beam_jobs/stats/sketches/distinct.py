@@ -1,0 +1,40 @@
+"""HyperLogLog: a count of distinct keys that does not depend on their order."""
+
+import math
+
+import numpy as np
+
+from beam_jobs.stats.sketches.kernels import RANK_BITS, mark
+
+
+def union(sketches: list[np.ndarray], keys: list[np.ndarray], size: int) -> np.ndarray:
+    """At most `size` registers that have seen the keys, and all that the sketches saw."""
+    registers = np.zeros(min([size, *map(len, sketches)]), np.uint8)
+    for sketch in sketches:
+        for part in sketch.reshape(-1, len(registers)):
+            np.maximum(registers, part, out=registers)
+    for batch in keys:
+        mark(registers, batch)
+    return registers
+
+
+def estimate(registers: np.ndarray) -> float:
+    """Ertl's estimator (arXiv:1702.01284), which needs no table of corrections.
+
+    Its term for full registers is left out, as it matters only near 2**60 keys.
+    """
+    size = len(registers)
+    ranks = np.bincount(registers, minlength=RANK_BITS + 2).tolist()
+    if ranks[0] == size:
+        return 0.0
+    total = sum(count * 2.0**-rank for rank, count in enumerate(ranks) if rank)
+    return size * size / (2 * math.log(2) * (total + size * _sigma(ranks[0] / size)))
+
+
+def _sigma(share: float) -> float:
+    total, weight = share, 1.0
+    while share:
+        share *= share
+        total += share * weight
+        weight *= 2
+    return total

@@ -1,0 +1,70 @@
+"""Fuzz the sniffer and the splitter. It is not part of the test suite.
+
+    pip install atheris
+    python -m tests.sources.csv.fuzz -max_total_time=300 -timeout=60 -max_len=400
+
+Any input must give rows or a JobError, and the same rows wherever it is cut. The kernels are
+compiled, so coverage guides only the Python around them.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import atheris
+
+from beam_jobs import JobError
+from beam_jobs.schema.naming import Rule
+from beam_jobs.schema.normalise import normalise
+from beam_jobs.sources.chunks import PieceReader
+from beam_jobs.sources.csv import charset, cuts, header, sniff
+from beam_jobs.sources.csv.options import CsvOptions
+from beam_jobs.sources.pieces import Targets, cut
+from beam_jobs.sources.probe import CsvFile
+from beam_jobs.storage import lines
+from tests.sources.csv.cutting import open_all, read_cut_at
+
+WORDS = [b",", b";", b"\t", b"|", b'"', b"\n", b"\r\n", b"\r", b" ", b"\\", b"1", b"2.5", b"1,5"]
+WORDS += [b"a", b"NA", b"#", b"sep=", b"\xe9", "é".encode(), b"\xef\xbb\xbf", b"1/2/2026", b"e9"]
+OPTIONS = CsvOptions()
+
+
+def outcome(file, offsets):
+    try:
+        return read_cut_at(file, offsets, OPTIONS)
+    except JobError:
+        return None
+
+
+def check(data, path):
+    """The first byte chooses between raw bytes and CSV's own words, and the cuts."""
+    mode, data = data[0] if data else 0, data[1:]
+    content = b"".join(WORDS[byte % len(WORDS)] for byte in data) if mode & 1 else data
+    path.write_bytes(content)
+    try:
+        files = [file for file in open_all(path, OPTIONS) if isinstance(file, CsvFile)]
+    except JobError:
+        return
+    for file in files:
+        whole = outcome(file, [])
+        if file.is_seekable:
+            offsets = range(file.rows.offset + 1, len(content), 7 + mode // 2)
+            assert outcome(file, offsets) == whole
+        if whole:
+            targets = Targets(tuple(map(str, range(len(file.format.names)))), ())
+            for rows in PieceReader(next(cut([(file, targets)], 10**9)), OPTIONS, int).chunks():
+                for name in list(rows.columns)[:5]:
+                    normalise(rows, name, Rule(), None).values.validate(full=True)
+
+
+if __name__ == "__main__":
+    for module in (charset, cuts, header, lines, sniff):
+        for value in list(vars(module).values()):
+            for function in vars(value).values() if isinstance(value, type) else [value]:
+                if getattr(function, "__module__", "") == module.__name__ and hasattr(
+                    function, "__code__"
+                ):
+                    atheris.instrument_func(function)
+    with tempfile.TemporaryDirectory() as folder:
+        atheris.Setup(sys.argv, lambda data: check(data, Path(folder, "input")))
+        atheris.Fuzz()

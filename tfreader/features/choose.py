@@ -1,0 +1,212 @@
+"""Turn a reader's options into a recipe: which features, and how they are stacked."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from tfreader.features.profile import Profile
+from tfreader.features.selection import as_list, matching
+from tfreader.features.steps import Steps
+from tfreader.format.text import listed, quoted, suggestion
+from tfreader.notes import mention
+from tfreader.recipe import TEXT, TIMES, Group, Recipe, Step
+
+SMALL_VOCABULARY = 128
+
+# With fewer rows than this, values that never repeat say nothing about a feature.
+_ROWS_TO_JUDGE = 20
+# A range must span this many of float32's steps to be stacked as it is.
+_LEAST_STEPS = 256
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid))$|[a-z](Id|ID)$")
+
+
+def make_recipe(own: Profile, training: Profile, options: Mapping[str, Any]) -> Recipe:
+    known = dict.fromkeys([*training.names, *own.names])
+    steps = Steps(own, training, known, options)
+    label, weight = (_target(options, key, own) for key in ("label", "sample_weight"))
+    if options["classes"] is not None and label is None:
+        raise ValueError("classes= needs label=.")
+    names, grouped = _select(steps, known, options, {label, weight})
+    if not names and label is None:
+        raise ValueError("No feature is left to read. Check features= and exclude=.")
+    masks = options["masks"]
+    masked = set(names if masks is True else matching(masks or [], known, "masks"))
+    chosen = {name: replace(steps.start(name), mask=name in masked) for name in names}
+
+    groups, named = [], _named(options)
+    for group, members in grouped.items():
+        dtype, stacked = _stack(group, [chosen[name] for name in members], steps, named)
+        if masks is True:
+            stacked = [replace(s, mask=_is_worth_a_mask(s, dtype, training)) for s in stacked]
+        chosen.update({step.name: step for step in stacked})
+        groups.append(Group(group, dtype, tuple(members)))
+    recipe = Recipe(
+        tuple(map(steps.finish, chosen.values())),
+        tuple(groups),
+        None if label is None else steps.label(label, options["classes"]),
+        None if weight is None else steps.weight(weight),
+    )
+    _check_outputs(recipe)
+    _mention_fills([step for step in recipe.steps if steps.is_filled_by_default(step)])
+    return recipe
+
+
+def _target(options: Mapping[str, Any], key: str, own: Profile) -> str | None:
+    name = options[key]
+    if name is not None and not isinstance(name, str):
+        raise TypeError(f"{key} takes the name of one feature, not {name!r}.")
+    if name is not None and not own.has(name):
+        raise ValueError(f"{key}: no feature {quoted(name)}. {suggestion(name, own.names)}")
+    if key == "sample_weight" and name is not None and name == options["label"]:
+        raise ValueError(f"{quoted(name)} cannot be both the label and the sample weight.")
+    return name
+
+
+def _select(
+    steps: Steps, known: Collection[str], options: Mapping[str, Any], targets: set[str | None]
+) -> tuple[list[str], dict[str | None, list[str]]]:
+    """The features to read, and the members of each group."""
+    stack, features, named = options["stack"], options["features"], _named(options)
+    unwanted = {*targets, *matching(options["exclude"] or [], known, "exclude")}
+
+    has_values = steps.training.has_values
+
+    def wanted(names: Sequence[str]) -> list[str]:
+        # A feature that has no value in training is of no use, unless it is asked for by name.
+        return [n for n in names if n not in unwanted and (n in named or has_values(n))]
+
+    names = wanted(list(known) if features is None else matching(features, known, "features"))
+    grouped: dict[str | None, list[str]] = {None: names} if stack is True else {}
+    if isinstance(stack, Mapping):
+        allowed = set(known if features is None else names)
+        for group, patterns in stack.items():
+            grouped[group] = [n for n in wanted(matching(patterns, known, "stack")) if n in allowed]
+        members = [name for group in grouped.values() for name in group]
+        if twice := [quoted(name) for name, count in Counter(members).items() if count > 1]:
+            raise ValueError(f"stack: {listed(twice)} cannot be in more than one group.")
+        names = members if features is None else names
+    elif not isinstance(stack, bool):
+        raise TypeError(f"stack takes True or a dict of features by group, not {stack!r}.")
+    if absent := [quoted(name) for name in names if not steps.own.has(name)]:
+        raise ValueError(
+            f"The dataset lacks {listed(absent)}, which stats_from has.\n"
+            "Leave them out of both readers with exclude=."
+        )
+    empty = [quoted(name) for name in known if name not in unwanted and not has_values(name)]
+    if empty and not named:
+        mention(f"left out, for want of any value in training: {listed(empty)}.")
+    return names, grouped
+
+
+def _named(options: Mapping[str, Any]) -> set[str]:
+    stack = options["stack"]
+    lists = [options["features"] or [], *(stack.values() if isinstance(stack, Mapping) else ())]
+    return {name for names in lists for name in as_list(names)}
+
+
+def _stack(
+    group: str | None, members: list[Step], steps: Steps, named: set[str]
+) -> tuple[str, list[Step]]:
+    """The group's dtype, and its members made fit for it."""
+    title = "stack=True" if group is None else f"stack: the group {quoted(group)}"
+    if not members:
+        raise ValueError(f"{title} has no features.")
+    trained = {_trained_dtype(step, steps.training) for step in members}
+    dtype = trained.pop() if group is not None and len(trained) == 1 else "float32"
+    refused = {}
+    for step in members:
+        if reason := _misfit(step, dtype, steps.training, step.name in named):
+            refused[step.name] = reason
+    if refused:
+        lines = [f"  {quoted(name)}: {reason}" for name, reason in list(refused.items())[:20]]
+        raise ValueError(
+            f"{title} cannot put these in a {dtype} matrix:\n" + "\n".join(lines) + "\n"
+            f"To leave them out, pass exclude={list(refused)!r}."
+        )
+    return dtype, [_as_float(step, steps) for step in members] if dtype == "float32" else members
+
+
+def _trained_dtype(step: Step, training: Profile) -> str:
+    return replace(step, type=training.type(step.name) or step.type).dtype
+
+
+def _misfit(step: Step, dtype: str, training: Profile, named: bool) -> str | None:
+    """Why a feature would be nonsense in the matrix, and what to do about it."""
+    becomes_one_hot = step.encoding == "onehot" or (dtype == "float32" and step.dtype == "string")
+    if None in step.shape and not becomes_one_hot:
+        return "its lists differ in length; give one in pad="
+    if dtype != "float32":
+        return None if step.dtype == dtype else f"it is {step.dtype} here, unlike in stats_from"
+    if step.is_ids:
+        return "ids are not quantities; put them in a group of their own, as in stack={...}"
+    if step.encoding or (step.to_float and step.type.scalar in TIMES):
+        return None
+    if step.type.scalar in TIMES:
+        return f"a {step.type.scalar} is too large for float32; name it in normalize= to use it"
+    if not step.to_float and _is_blurred(step, training):
+        return "float32 cannot tell its values apart; name it in normalize= to use it"
+    if step.type.scalar in TEXT and (many := _many_values(step.name, training)):
+        return f"free text or ids ({many}); encode it as 'onehot:N', or as ids in another group"
+    if step.type.scalar == "int64" and not named and _ID_NAME.search(step.name):
+        many = _many_values(step.name, training)
+        return many and f"it looks like an id ({many}); name it in features= if it is a quantity"
+    return None
+
+
+def _is_blurred(step: Step, training: Profile) -> bool:
+    if step.type.scalar not in ("int64", "float64"):
+        return False
+    low, high = training.bounds(step.name)
+    peak = max(abs(low), abs(high))
+    exact = step.type.scalar == "int64" and peak <= 2**24
+    return not exact and 0 < high - low < _LEAST_STEPS * peak * 2**-23
+
+
+def _many_values(name: str, training: Profile) -> str | None:
+    vocabulary = training.vocabulary(name)
+    if not vocabulary.complete:
+        return f"over {len(vocabulary):,} values"
+    if len(vocabulary) > SMALL_VOCABULARY:
+        return f"{len(vocabulary):,} values"
+    if len(vocabulary) >= _ROWS_TO_JUDGE and max(vocabulary.counts) == 1:
+        return "no value repeats"
+    return None
+
+
+def _as_float(step: Step, steps: Steps) -> Step:
+    if step.dtype == "string":
+        return steps.encoded(step, "onehot")
+    return step if step.is_categorical else replace(step, to_float=True)
+
+
+def _is_worth_a_mask(step: Step, dtype: str, training: Profile) -> bool:
+    if step.is_ids or dtype == "string":
+        return False
+    return training.may_miss(step.name) or any(f.nan for f in training.figures(step.name) or ())
+
+
+def _check_outputs(recipe: Recipe) -> None:
+    keys = [g.name for g in recipe.groups if g.name is not None]
+    keys += [key for step in recipe.loose() for key in step.outputs()]
+    if twice := [quoted(key) for key, count in Counter(keys).items() if count > 1]:
+        raise ValueError(
+            f"{listed(twice)} would name both a feature and a mask or a group.\n"
+            "Leave the feature out with exclude=, list the others in masks=, or rename the group."
+        )
+    for group in recipe.groups:
+        if group.dtype == "string" and any(step.mask for step in recipe.members(group)):
+            raise ValueError(f"masks: the group {group.name!r} holds strings, so it takes no mask.")
+
+
+def _mention_fills(steps: Sequence[Step]) -> None:
+    by_fill: dict[str, list[str]] = {}
+    for step in steps:
+        fill = "the training mean" if step.scaled else repr(step.fill)
+        by_fill.setdefault("[]" if step.type.depth else fill, []).append(quoted(step.name))
+    if by_fill:
+        fills = "; ".join(f"{fill} in {listed(names)}" for fill, names in by_fill.items())
+        mention(f"missing values become {fills}. fill= and masks= change that.")

@@ -1,0 +1,1 @@
+"""The engine that is made of tf.data's own ops."""

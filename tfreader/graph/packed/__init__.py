@@ -1,0 +1,1 @@
+"""The packed layout, decoded by TensorFlow's ops."""

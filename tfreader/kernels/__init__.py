@@ -1,0 +1,1 @@
+"""Compiled code that the jobs share with the reader."""

@@ -1,0 +1,152 @@
+"""What the Numba kernels share: their decorators, and memory access by address.
+
+Kernels take addresses as int64, so that one call can cover every column of a table with the GIL
+released. The caller keeps the memory alive. Kernels allocate nothing, which lets them run without
+reference counting and keeps a cold compile short.
+
+Numba's cache notices a change to a kernel's own file only: run `make clean` after editing a
+function that kernels in other files call.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, event
+from numba.extending import intrinsic
+
+if numba.config.DISABLE_JIT:
+    raise ImportError("tfshards has compiled kernels only: unset NUMBA_DISABLE_JIT.")
+
+# Spare bytes after a padded buffer, so that a kernel may move 16 bytes at a time.
+PADDING = 64
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_I8, _I16, _I64 = ir.IntType(8), ir.IntType(16), ir.IntType(64)
+_VECTOR = ir.VectorType(_I8, 16)
+
+
+class _Compilations(event.Listener):
+    under_way = 0  # Numba compiles under one lock
+
+    def on_start(self, _: Any) -> None:
+        self.under_way += 1
+
+    def on_end(self, _: Any) -> None:
+        self.under_way -= 1
+
+
+COMPILATIONS = _Compilations()
+event.register("numba:compile", COMPILATIONS)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function that Python calls, on its first call, and cache it on disk."""
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # no writable folder for the cache: compile in every process
+        return numba.njit(**_OPTIONS)(function)
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """Compile a function that only kernels call."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def address(array: np.ndarray) -> int:
+    return array.__array_interface__["data"][0]
+
+
+def _pointer(builder: Any, at: Any, pointee: Any) -> Any:
+    return builder.inttoptr(at, pointee.as_pointer())
+
+
+def _loader(bits: int, signed: bool) -> Any:
+    @intrinsic
+    def load(_: Any, at: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            value = builder.load(_pointer(builder, args[0], ir.IntType(bits)), align=1)
+            return (builder.sext if signed else builder.zext)(value, _I64)
+
+        return types.int64(types.int64), generate
+
+    return load
+
+
+def _storer(bits: int) -> Any:
+    @intrinsic
+    def store(_: Any, at: Any, value: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            width = ir.IntType(bits)
+            builder.store(builder.trunc(args[1], width), _pointer(builder, args[0], width), align=1)
+
+        return types.void(types.int64, types.int64), generate
+
+    return store
+
+
+load8, load32, load64 = _loader(8, False), _loader(32, True), _loader(64, True)
+store8, store16, store32, store64 = _storer(8), _storer(16), _storer(32), _storer(64)
+
+
+@intrinsic
+def copy(_: Any, to: Any, source: Any, count: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointers = _pointer(builder, args[0], _I8), _pointer(builder, args[1], _I8)
+        cgutils.raw_memcpy(builder, *pointers, args[2], 1)
+
+    return types.void(types.int64, types.int64, types.int64), generate
+
+
+@intrinsic
+def copy16(_: Any, to: Any, source: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        value = builder.load(_pointer(builder, args[1], _VECTOR), align=1)
+        builder.store(value, _pointer(builder, args[0], _VECTOR), align=1)
+
+    return types.void(types.int64, types.int64), generate
+
+
+@intrinsic
+def find16(_: Any, at: Any, first: Any, second: Any, third: Any) -> Any:
+    """Position of the first of three byte values among the 16 bytes at `at`, or 16."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        block = builder.load(_pointer(builder, args[0], _VECTOR), align=1)
+        lane_zero = ir.Constant(ir.VectorType(ir.IntType(32), 16), None)
+        found = ir.Constant(ir.VectorType(ir.IntType(1), 16), None)
+        for value in args[1:]:
+            one = builder.insert_element(_VECTOR(None), builder.trunc(value, _I8), _I64(0))
+            spread = builder.shuffle_vector(one, one, lane_zero)
+            found = builder.or_(found, builder.icmp_unsigned("==", block, spread))
+        bits = builder.or_(builder.zext(builder.bitcast(found, _I16), _I64), _I64(1 << 16))
+        return builder.cttz(bits, cgutils.true_bit)
+
+    return types.int64(types.int64, types.int64, types.int64, types.int64), generate
+
+
+@intrinsic
+def shift_right(_: Any, value: Any, bits: Any) -> Any:
+    """Shift as if unsigned. Numba turns a mix of uint64 and int64 into a float."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.lshr(*args)
+
+    return types.int64(types.int64, types.int64), generate
+
+
+@intrinsic
+def leading_zeros(_: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctlz(args[0], cgutils.false_bit)
+
+    return types.int64(types.int64), generate
+
+
+@inline
+def is_valid(bitmap: int, index: int) -> bool:
+    """Read an Arrow validity bitmap, whose address is 0 where nothing is null."""
+    return bitmap == 0 or (load8(bitmap + (index >> 3)) >> (index & 7)) & 1 == 1

@@ -1,0 +1,1 @@
+"""Which rows a worker reads, and in which order."""
