@@ -9,7 +9,7 @@ from beam_jobs.folder.names import writer_of
 from beam_jobs.schema.column_notes import capped
 from beam_jobs.sources.csv.dialect import CsvFormat
 from beam_jobs.sources.csv.options import CsvOptions
-from beam_jobs.sources.parquet.file import ParquetFile
+from beam_jobs.sources.parquet.row_groups import ParquetFile
 from beam_jobs.sources.pieces import Targets
 from beam_jobs.sources.probe import CsvFile, EmptyFile, Table
 from tfreader.format.text import byte_size, counted, listed, printable, quoted

@@ -10,7 +10,7 @@ from beam_jobs.schema.chunk import CHUNK_CELLS, CHUNK_ROWS, Chunk
 from beam_jobs.sources.csv.cuts import Cut, PartReader, Segment, divided
 from beam_jobs.sources.csv.options import CsvOptions
 from beam_jobs.sources.csv.rows import csv_rows
-from beam_jobs.sources.parquet.file import ParquetFile, read_batches
+from beam_jobs.sources.parquet.row_groups import ParquetFile, read_batches
 from beam_jobs.sources.pieces import Piece, PiecePart
 from beam_jobs.sources.probe import CsvFile
 from beam_jobs.sources.tfrecords import read_examples

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from beam_jobs.sources.parquet.file import ParquetFile
+from beam_jobs.sources.parquet.row_groups import ParquetFile
 from beam_jobs.sources.probe import CsvFile, Table
 from beam_jobs.sources.tfrecords import ExampleFile
 

@@ -15,8 +15,8 @@ from beam_jobs.sources.csv.dialect import MAX_RECORD_BYTES, CsvFormat
 from beam_jobs.sources.csv.options import CsvOptions
 from beam_jobs.sources.csv.sniff import Start, sniff
 from beam_jobs.sources.listing import Source, is_hidden, is_no_table, partitions_of
-from beam_jobs.sources.parquet import file
-from beam_jobs.sources.parquet.file import ParquetFile
+from beam_jobs.sources.parquet import row_groups
+from beam_jobs.sources.parquet.row_groups import ParquetFile
 from beam_jobs.sources.tfrecords import ExampleFile
 from beam_jobs.storage.lines import Lines, Readable, ends_line
 from tfreader.format.text import byte_size, printable
@@ -171,8 +171,8 @@ def probe(
         found: list[Probed]
         if codec == "zip":
             found = list(_probe_members(stream, source, options))
-        elif not codec and file.is_parquet(head, source.name):
-            found = [file.read_footer(stream, source)]
+        elif not codec and row_groups.is_parquet(head, source.name):
+            found = [row_groups.read_footer(stream, source)]
         elif tfrecords.holds_records(stream, source, codec):
             found = [tfrecords.census(stream, source, codec, lambda *_: check())]
         else:

@@ -29,6 +29,6 @@ def test_the_loop_and_the_graph_write_the_same_bytes(tmp_path, options):
         assert files_of(tmp_path / "loop") == files_of(tmp_path / "graph")
         return counters
 
-    assert both(SOURCES)["rescanned_pieces"]
+    assert both(SOURCES)["written_rows"] == 602
     assert both({"c.csv": "n,new\n2,x\n3,y\n"}, append=True)["written_rows"] == 2
     assert both({}, overwrite=True, seed=1)["written_rows"] == 604

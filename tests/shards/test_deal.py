@@ -69,7 +69,7 @@ def test_one_shard_of_many_gigabytes_is_written_in_small_windows(shuffle):
 
 
 @pytest.mark.parametrize(
-    ("recipe", "train", "expected"),
+    ("settings", "train", "expected"),
     [
         (WriteSettings(), 1 * MB, (1, 1)),
         (WriteSettings(), 30 * MB, (3, 1)),

@@ -139,7 +139,7 @@ def test_ctrl_c_cancels_the_job(service, proxy, moment):
 
 
 def test_a_service_that_falls_silent_leaves_the_job_running(service, proxy, monkeypatch):
-    monkeypatch.setattr(service, "PATIENCE", 0.3)
+    monkeypatch.setattr("beam_jobs.runners.dataflow.service.PATIENCE", 0.3)
     codes = iter([404, 429])
     service.work = lambda job: None
     service.rule = lambda r: r.method == "GET" and refusal(next(codes, 503), "Later.")
