@@ -2,7 +2,7 @@
 
 import errno
 
-from tfreader.format.errors import DatasetError
+from tfreader.format.errors import DatasetError, StorageError
 from tfreader.format.text import printable
 
 # Advice that is wrong once a job may have committed. `shards.commit_status` then replaces it.
@@ -34,10 +34,19 @@ def _is_lack_of_memory(error: BaseException) -> bool:
     return any(each in f"{error} {error.__context__}" for each in words)
 
 
+def from_storage(error: StorageError) -> JobError:
+    if error.kind == "outage":
+        return Unavailable(f"{error} {RUN_AGAIN}")
+    kinds = {"refusal": Unavailable, "wrong call": UsageError, "failure": JobError}
+    return kinds[error.kind](str(error))
+
+
 def as_job_error(error: BaseException) -> JobError | None:
     """None unless the error is the user's to fix."""
     if isinstance(error, JobError):
         return error
+    if isinstance(error, StorageError):
+        return from_storage(error)
     if isinstance(error, DatasetError):
         return JobError(str(error))
     if _is_lack_of_memory(error):

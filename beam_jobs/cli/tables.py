@@ -1,4 +1,7 @@
-"""Aligned columns for the terminal. Every cell is made safe to print here."""
+"""Aligned columns for the terminal. Every cell is made safe to print here.
+
+rich measures and styles the text. Its Table is not used: it takes half a second for 1,000 rows.
+"""
 
 from __future__ import annotations
 
@@ -6,25 +9,28 @@ import os
 import re
 import shutil
 import sys
-import unicodedata
 from collections.abc import Sequence
+
+from rich.cells import cell_len, chop_cells
 
 from tfreader.format.text import printable
 
-_STYLES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33"}
 _ASCII = str.maketrans("▁▂▃▄▅▆▇█…µ", "_.,:-=*#~u")
 _GAP = "  "
 
 
 def styled(text: str, style: str) -> str:
-    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-    return text if plain or not sys.stdout.isatty() else f"\x1b[{_STYLES[style]}m{text}\x1b[0m"
+    if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" or not sys.stdout.isatty():
+        return text
+    from rich.style import Style  # slow to import, and a pipe has no use for it
+
+    return Style.parse(style).render(text)
 
 
 def table(rows: Sequence[Sequence[str]], align: str, heading: bool = True) -> list[str]:
     """`align` has a < or a > for each column. On a terminal the last column is cut to fit."""
     cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     if sys.stdout.isatty():
         room = shutil.get_terminal_size().columns - sum(w + len(_GAP) for w in widths[:-1])
         if 16 <= room < widths[-1]:
@@ -34,12 +40,7 @@ def table(rows: Sequence[Sequence[str]], align: str, heading: bool = True) -> li
 
 
 def shortened(text: str, width: int) -> str:
-    if _width(text) <= width:
-        return text
-    text = text[:width]
-    while _width(text) >= width:
-        text = text[:-1]
-    return text + "…"
+    return text if cell_len(text) <= width else chop_cells(text[:width], width - 1)[0] + "…"
 
 
 def relative(text: str) -> str:
@@ -61,13 +62,6 @@ def print_lines(lines: Sequence[str]) -> None:
     print(text)
 
 
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    spacing = (c for c in text if not unicodedata.combining(c))
-    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in spacing)
-
-
 def _padded(text: str, width: int, align: str) -> str:
-    padding = " " * (width - _width(text))
+    padding = " " * (width - cell_len(text))
     return padding + text if align == ">" else text + padding

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-import shutil
+import contextlib
+import os
 import sys
 import time
 from collections import Counter
+from collections.abc import Callable, Iterator
 
 from beam_jobs import progress as counters
 from tfreader.format.text import byte_size
@@ -45,20 +47,33 @@ def describe(counts: Counter[str], seconds: float, last_phase: str = "Writing") 
     return f"{line}, {duration(seconds * (1 - share) / share)} left" if 0 < share < 1 else line
 
 
-class Progress:
+@contextlib.contextmanager
+def _live_line() -> Iterator[Callable[[str], None]]:
+    from rich.console import Console  # slow to import, and a log has no use for it
+    from rich.live import Live
+    from rich.text import Text
+
+    console = Console(stderr=True)
+    with Live(
+        console=console,
+        auto_refresh=False,
+        transient=True,
+        redirect_stdout=False,  # what others print must not pass through rich's markup
+        redirect_stderr=False,
+    ) as live:
+        console.show_cursor()  # or a job that is killed would leave it hidden
+        yield lambda line: live.update(Text(line, no_wrap=True), refresh=True)
+
+
+class Progress(contextlib.ExitStack):
     """Call it with a job's counters, within `with`."""
 
     def __init__(self, *, shown: bool = True, last_phase: str = "Writing") -> None:
-        self._last_phase = last_phase
-        self._shown, self._live = shown, shown and sys.stderr.isatty()
+        super().__init__()
+        self._last_phase, self._shown = last_phase, shown
+        can_redraw = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self._live = self.enter_context(_live_line()) if shown and can_redraw else None
         self._phase, self._line, self._since, self._printed = "", "", 0.0, 0.0
-
-    def __enter__(self) -> Progress:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._live and self._phase:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
     def _is_due(self, now: float) -> bool:
         return now - self._since >= 1 and now - self._printed >= _PLAIN_SECONDS
@@ -71,8 +86,7 @@ class Progress:
         if COMPILATIONS.under_way:
             line = "Compiling the kernels, which only the first job has to do"
         if self._live:
-            fitting = line[: shutil.get_terminal_size().columns - 1]
-            print(f"\r{fitting}\x1b[K", end="", file=sys.stderr, flush=True)
+            self._live(line)
         elif self._shown and line != self._line and self._is_due(now):
             self._printed, self._line = now, line
             print(line, file=sys.stderr, flush=True)

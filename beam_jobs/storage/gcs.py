@@ -1,18 +1,19 @@
 """Objects in Google Cloud Storage."""
 
-import contextlib
 import functools
 import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from typing import IO, Any, TypeVar, cast
 
 from google.api_core import exceptions
+from google.cloud.storage.fileio import BlobReader
 
 from beam_jobs.storage import patterns
-from beam_jobs.storage.gcs_client import TIMEOUT, connection, split
-from beam_jobs.storage.gcs_streams import Download, Upload, put
-from beam_jobs.storage.store import FileInfo, changed
+from beam_jobs.storage.gcs_client import connected, download, split
+from beam_jobs.storage.gcs_streams import PinnedBlob, Upload, put
+from beam_jobs.storage.store import FileInfo
 
 T = TypeVar("T")
 
@@ -53,11 +54,10 @@ class GcsStore:
     def stat(self, path: str) -> FileInfo | None:
         if not split(path)[1] or path.endswith("/"):
             return None
-        link = connection()
-        blob = link.blob(path)
         try:
-            with link.explained(path, "read"):
-                link.retried(lambda: blob.reload(timeout=TIMEOUT, retry=None))
+            with connected(path, "read") as link:
+                blob = link.blob(path)
+                blob.reload(**link.options)
         except FileNotFoundError:
             return None
         return _info(blob)
@@ -105,70 +105,23 @@ class GcsStore:
         self, prefix: str, delimiter: str | None = None
     ) -> Iterator[tuple[list[FileInfo], list[str]]]:
         """The files, and with a delimiter the folders, whose paths start with `prefix`."""
-        link, (bucket, name) = connection(), split(prefix)
-        options = {"delimiter": delimiter, "fields": _FIELDS, "timeout": TIMEOUT, "retry": None}
+        bucket, name = split(prefix)
+        with connected(prefix, "list") as link:
+            options = {"delimiter": delimiter, "fields": _FIELDS, **link.options}
+            for page in link.client.list_blobs(bucket, prefix=name, **options).pages:
+                # The console and gcsfuse mark a folder with an empty object that ends in a slash.
+                files = [_info(blob) for blob in page if not blob.name.endswith("/")]
+                yield files, [f"gs://{bucket}/{folder}" for folder in page.prefixes]
 
-        def fetch(token: str | None) -> tuple[Any, str | None]:
-            listing = link.client.list_blobs(bucket, prefix=name, page_token=token, **options)
-            return next(listing.pages), listing.next_page_token
-
-        token = None
-        while True:
-            with link.explained(prefix, "list"):
-                page, token = link.retried(functools.partial(fetch, token))
-            # The console and gcsfuse mark a folder with an empty object that ends in a slash.
-            files = [_info(blob) for blob in page if not blob.name.endswith("/")]
-            yield files, [f"gs://{bucket}/{folder}" for folder in page.prefixes]
-            if not token:
-                return
-
-    @contextlib.contextmanager
-    def open(self, file: FileInfo) -> Iterator[IO[bytes]]:
-        def fetch(start: int, length: int) -> bytes:
-            whole = length == file.size  # only a request for no range is checked against the CRC
-            try:
-                data = self._get(file.path, start, None if whole else length, int(file.version))
-            except FileNotFoundError:
-                raise changed(file.path) from None
-            if len(data) != length:
-                raise changed(file.path)
-            return data
-
-        with Download(fetch, file.size) as stream:
-            yield cast(IO[bytes], stream)
+    def open(self, file: FileInfo) -> IO[bytes]:
+        return BlobReader(PinnedBlob(file), chunk_size=1)  # the blob decides how far to read ahead
 
     def read(self, path: str, start: int = 0, length: int | None = None) -> bytes:
-        return b"" if length == 0 else self._get(path, start, length)
+        return download(path, start, length)
 
-    def _get(
-        self, path: str, start: int, length: int | None, generation: int | None = None
-    ) -> bytes:
-        link = connection()
-
-        def request() -> bytes:
-            # A new Blob each time: a used one remembers the generation that it saw.
-            return link.blob(path).download_as_bytes(
-                start=None if (start, length) == (0, None) else start,
-                end=None if length is None else start + length - 1,
-                raw_download=True,  # as stored, so that sizes and offsets hold
-                single_shot_download=True,
-                if_generation_match=generation,
-                checksum="crc32c",
-                timeout=TIMEOUT,
-                retry=None,
-            )
-
-        with link.explained(path, "read"):
-            try:
-                return link.retried(request)
-            except exceptions.RequestRangeNotSatisfiable:
-                return b""
-            except exceptions.PreconditionFailed:
-                raise FileNotFoundError(2, "No such generation", path) from None
-
-    @contextlib.contextmanager
+    @contextmanager
     def create(self, path: str, *, durable: bool = True) -> Iterator[IO[bytes]]:
-        upload = Upload(connection(), path)
+        upload = Upload(path)
         try:
             yield cast(IO[bytes], upload)
             upload.publish()
@@ -177,15 +130,15 @@ class GcsStore:
             raise
 
     def swap(self, path: str, expected: bytes | None, content: bytes) -> bool:
-        link, sent = connection(), False
+        sent = False
         while True:
             held, generation = self._current(path)
             if held != expected:
                 # A write whose answer was lost fails its own precondition when it is retried.
                 return sent and held == content
-            blob = link.blob(path)
-            blob.cache_control = "no-cache"  # a public object is otherwise cached for an hour
-            with link.explained(path, "write"), contextlib.suppress(exceptions.PreconditionFailed):
+            with connected(path, "write") as link, suppress(exceptions.PreconditionFailed):
+                blob = link.blob(path)
+                blob.cache_control = "no-cache"  # a public object is otherwise cached for an hour
                 sent = True
                 put(link, blob, content, if_generation_match=generation)
                 return True
@@ -193,17 +146,16 @@ class GcsStore:
     def _current(self, path: str) -> tuple[bytes | None, int]:
         """A file's content and generation. In a precondition, generation 0 means no file."""
         while file := self.stat(path):
-            with contextlib.suppress(FileNotFoundError):
-                return self._get(path, 0, None, int(file.version)), int(file.version)
+            with suppress(FileNotFoundError):
+                return download(path, 0, None, int(file.version)), int(file.version)
         return None, 0
 
     def delete(self, paths: list[str]) -> None:
         list(_each(self._delete, paths))
 
     def _delete(self, path: str) -> None:
-        link = connection()
-        with contextlib.suppress(FileNotFoundError), link.explained(path, "delete"):
-            link.retried(lambda: link.blob(path).delete(timeout=TIMEOUT, retry=None))
+        with suppress(FileNotFoundError), connected(path, "delete") as link:
+            link.blob(path).delete(**link.options)
 
     def remove_folder(self, folder: str) -> None:
         """A folder is gone with its last object."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from google.api_core import exceptions
 
-from beam_jobs.storage.gcs_client import TIMEOUT, connection, split
+from beam_jobs.storage.gcs_client import connected, split
 
 
 @dataclass(frozen=True)
@@ -15,11 +15,9 @@ class Bucket:
 
 def describe(path: str) -> Bucket | None:
     """None where the account lacks storage.buckets.get, as it does with the roles for objects."""
-    link = connection()
-    bucket = link.client.bucket(split(path)[0])
-    with link.explained(path, "read"):
+    with connected(path, "read") as link:
         try:
-            link.retried(lambda: bucket.reload(timeout=TIMEOUT, retry=None))
+            bucket = link.client.get_bucket(split(path)[0], **link.options)
         except (exceptions.Forbidden, exceptions.Unauthorized):
             return None
     region = bucket.location.lower() if bucket.location_type == "region" else ""
@@ -28,13 +26,7 @@ def describe(path: str) -> Bucket | None:
 
 def holds_any(prefix: str) -> bool:
     """Whether the path of any object may start so."""
-    link, (bucket, name) = connection(), split(prefix)
-
-    def request() -> bool:
-        listing = link.client.list_blobs(
-            bucket, prefix=name, page_size=1, timeout=TIMEOUT, retry=None
-        )
+    bucket, name = split(prefix)
+    with connected(prefix, "list") as link:
+        listing = link.client.list_blobs(bucket, prefix=name, page_size=1, **link.options)
         return bool(next(listing.pages).num_items or listing.next_page_token)
-
-    with link.explained(prefix, "list"):
-        return link.retried(request)

@@ -24,7 +24,7 @@ from gcp_storage_emulator.server import create_server
 BUCKET = "test-bucket"
 ROOT = f"gs://{BUCKET}"
 QUANTUM = 1 << 18
-FAULTS = ("429", "503", "cut request", "cut answer", "cut body", "flip", "keep part")
+FAULTS = ("429", "503", "cut request", "cut answer", "cut body", "flip")
 
 
 @dataclass
@@ -128,7 +128,7 @@ class Loopback(ThreadingHTTPServer):
 
 
 class Proxy(Loopback):
-    """`rule(request)` may name one of FAULTS, or give an Answer to send in the service's place."""
+    """`rule(request)` may name one of FAULTS or "keep part", or give an Answer of its own."""
 
     def __init__(self, emulator):
         super().__init__()
@@ -151,7 +151,7 @@ class Proxy(Loopback):
             fault = dice.choice(FAULTS) if dice.random() < rate else None
             # TLS stops damage in transit; only a whole download has a checksum to show the rest.
             whole = request.is_download and "range" not in request.headers
-            if (fault == "flip" and not whole) or (fault == "keep part" and not request.is_chunk):
+            if fault == "flip" and not whole:
                 return None
             return fault
 
@@ -291,7 +291,7 @@ def proxied(address, monkeypatch):
         monkeypatch.setenv("STORAGE_EMULATOR_HOST", proxy.url)
         # Otherwise the client asks about each bucket in the background, and takes scripted faults.
         monkeypatch.setenv("DISABLE_GCS_PYTHON_CLIENT_OTEL_BUCKET_METADATA", "true")
-        monkeypatch.setattr("beam_jobs.storage.gcs_client.FIRST_DELAY", 0.001)
+        monkeypatch.setattr("tfreader.files.gcs.FIRST_DELAY", 0.001)
         proxy.folder = f"{ROOT}/t{next(_FOLDERS)}"
         yield proxy
 

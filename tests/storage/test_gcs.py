@@ -15,10 +15,11 @@ from google.oauth2.credentials import Credentials
 
 from beam_jobs import storage
 from beam_jobs.errors import JobError, Unavailable, UsageError
-from beam_jobs.storage import gcs, gcs_client, gcs_streams
+from beam_jobs.storage import gcs, gcs_streams
 from beam_jobs.storage.local import LocalStore
 from tests.storage import gcs_servers
 from tests.storage.gcs_servers import BUCKET, FAULTS, QUANTUM, ROOT, refusal
+from tfreader.files import gcs as gcs_client
 
 STORE = storage.store(ROOT)
 DATA = random.Random(0).randbytes(9 * QUANTUM + 17)
@@ -86,7 +87,8 @@ def test_seeks_and_reads_agree_with_a_file_in_memory(path):
         for _ in range(150):
             if dice.random() < 0.3:
                 move = dice.choice([(dice.randrange(len(DATA) + 9), 0), (3, 1), (-70_000, 2)])
-                assert stream.seek(*move) == model.seek(*move)
+                # The client's reader stops at the end.
+                assert stream.seek(*move) == model.seek(min(model.seek(*move), len(DATA)))
             size = dice.choice([0, 1, 1000, 70_000, 300_000, -1])
             assert stream.read(size) == model.read(size)
             assert stream.tell() == model.tell()
@@ -204,13 +206,36 @@ def test_a_failed_write_leaves_the_old_object(proxy, path, size):
     assert not proxy.sessions
 
 
-@pytest.mark.parametrize("fault", [*PASSING_FAULTS, "keep part"])
+@pytest.mark.parametrize("fault", PASSING_FAULTS)
 def test_an_upload_survives_a_fault_at_any_request(proxy, path, fault):
     for position in range(6):  # the start, four chunks and the last one
         proxy.script([None] * position + [fault])
         storage.write(path, DATA[position:])
         assert storage.read(path) == DATA[position:]
     assert proxy.injected[fault] == 6
+
+
+@pytest.mark.parametrize("size", [QUANTUM + 1, 4 * QUANTUM, len(DATA)])
+def test_an_upload_that_is_kept_in_part_fails_and_leaves_the_old_object(proxy, path, size):
+    storage.write(path, b"old")
+    for position in range(-(-size // gcs_streams.CHUNK)):
+        proxy.script([None] * position + ["keep part"], when=lambda request: request.is_chunk)
+        with pytest.raises(Unavailable, match="dropped the upload"):
+            storage.write(path, DATA[:size])
+        assert storage.read(path) == b"old"
+    assert not proxy.sessions
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"), [("503", "kept failing"), (refusal(403, "No."), "write it was denied")]
+)
+def test_a_failed_chunk_is_explained_without_its_address(proxy, path, monkeypatch, fault, cause):
+    monkeypatch.setattr(gcs_client, "PATIENCE", 0.05)
+    proxy.rule = lambda request: fault if request.is_chunk else None
+    with pytest.raises(Unavailable, match=cause) as caught:
+        storage.write(path, DATA)
+    assert "upload_id" not in str(caught.value)
+    assert STORE.stat(path) is None
 
 
 def test_a_small_upload_damaged_on_its_way_is_sent_again(proxy, path):
@@ -236,13 +261,15 @@ def test_a_damaged_upload_that_the_service_accepts_is_withdrawn(proxy, path):
     assert STORE.stat(path) is None
 
 
-def test_a_forgotten_session_is_a_failure_unless_the_object_is_there(proxy, path):
+def test_a_forgotten_session_is_a_failure_that_leaves_all_or_nothing(proxy, path):
     gone = refusal(410, "Gone.")
     proxy.script([None, None, gone])
     with pytest.raises(Unavailable, match="dropped the upload"):
         storage.write(path, DATA)
+    assert STORE.stat(path) is None
     proxy.script([None] * 5 + ["cut answer", gone])
-    storage.write(path, DATA)
+    with pytest.raises(Unavailable, match="dropped the upload"):
+        storage.write(path, DATA)
     assert storage.read(path) == DATA
 
 
@@ -377,7 +404,7 @@ def test_retries_come_to_an_end(proxy, path, monkeypatch):
     with pytest.raises(Unavailable, match=r"cannot be reached \(the connection failed"):
         storage.read(path)
     proxy.rule = lambda request: "503"
-    with pytest.raises(Unavailable, match=r"kept failing \(HTTP 503"):
+    with pytest.raises(Unavailable, match=r"kept failing \(HTTP 503.*\nCheck the network. Run"):
         storage.read(path)
 
 

@@ -13,8 +13,8 @@ from google.oauth2.credentials import Credentials
 
 from beam_jobs import storage
 from beam_jobs.errors import Unavailable
-from beam_jobs.storage import gcs_client
 from tests.storage.gcs_servers import Answer, Loopback
+from tfreader.files import gcs
 
 PATH = "gs://bucket/x"
 
@@ -28,9 +28,9 @@ class Server(Loopback):
 def server(monkeypatch):
     with Server() as server:
         monkeypatch.setenv("STORAGE_EMULATOR_HOST", server.url)
-        gcs_client._connect.cache_clear()
+        gcs._connect.cache_clear()
         yield server
-    gcs_client._connect.cache_clear()
+    gcs._connect.cache_clear()
 
 
 @pytest.mark.parametrize("status", [400, 401, 403], ids=["expired", "rejected", "denied"])
@@ -70,7 +70,7 @@ def self_signed(path):
 
 
 def failure_at(url, monkeypatch):
-    monkeypatch.setattr(gcs_client, "PATIENCE_AT_FIRST", 0)
+    monkeypatch.setattr(gcs, "PATIENCE_AT_FIRST", 0)
     monkeypatch.setenv("STORAGE_EMULATOR_HOST", url.replace("http:", "https:"))
     with pytest.raises(Unavailable) as caught:
         storage.read(PATH)

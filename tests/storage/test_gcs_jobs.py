@@ -9,12 +9,13 @@ import pytest
 import beam_jobs
 import tfreader
 from beam_jobs.errors import JobError
-from beam_jobs.storage import gcs_client, gcs_streams
+from beam_jobs.storage import gcs_streams
 from tests import harness
 from tests.harness import cli, head
 from tests.storage import buckets
 from tests.storage.buckets import FLAGS, ROWS, SOURCES, files_of
 from tests.storage.gcs_servers import QUANTUM, refusal
+from tfreader.files import gcs
 from tfreader.format.errors import DatasetError
 from tfreader.format.manifest import Manifest
 
@@ -100,7 +101,7 @@ def test_a_storm_of_faults_ends_in_the_bytes_of_a_clean_run(clean, proxy, monkey
     ids=["commit", "shard"],
 )
 def test_an_outage_keeps_the_finished_work(clean, proxy, monkeypatch, lost, fault, cause):
-    monkeypatch.setattr(gcs_client, "PATIENCE", 0.05)
+    monkeypatch.setattr(gcs, "PATIENCE", 0.05)
     proxy.rule = lambda r: fault if r.method == "POST" and lost in (r.name or "") else None
     ran = ingest(proxy.folder)
     assert ran.status == 1 and cause in ran.err
@@ -183,5 +184,5 @@ def test_the_reader_names_the_cause_too(proxy):
     with pytest.raises(DatasetError, match="no finished dataset"):
         tfreader.info(proxy.folder)
     proxy.rule = lambda request: refusal(403, "No.")
-    with pytest.raises(DatasetError, match=r"access was refused \(403"):
+    with pytest.raises(DatasetError, match=r"read it was denied \(HTTP 403: No\)"):
         tfreader.info(proxy.folder)

@@ -12,7 +12,8 @@ from google.auth.exceptions import DefaultCredentialsError
 from beam_jobs import storage
 from beam_jobs.errors import JobError, Unavailable
 from beam_jobs.storage import gcs_buckets
-from beam_jobs.storage.gcs_client import LOG_IN, split
+from beam_jobs.storage.gcs_client import split
+from tfreader.files.gcs import LOG_IN
 from tfreader.format.text import printable
 
 _MOST_SOURCES = 20

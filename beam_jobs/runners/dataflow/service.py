@@ -21,7 +21,7 @@ from google.cloud import dataflow
 
 from beam_jobs.errors import Unavailable
 from beam_jobs.pipeline.transforms import NAMESPACE
-from beam_jobs.storage.gcs_client import connection_failure
+from tfreader.files.gcs_faults import connection_failure
 from tfreader.format.text import printable
 
 FIRST_DELAY, PATIENCE, PATIENCE_TO_CANCEL = 1.0, 600.0, 15.0

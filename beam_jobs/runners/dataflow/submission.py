@@ -31,7 +31,7 @@ from beam_jobs.runners.dataflow import checks, defaults
 from beam_jobs.runners.dataflow.service import RemoteJob, job_url, reason
 from beam_jobs.runners.dataflow.wheel import build_wheel
 from beam_jobs.runners.local import Build, Report, quiet, settle_failure
-from beam_jobs.storage.gcs_client import LOG_IN
+from tfreader.files.gcs import LOG_IN
 from tfreader.format.text import printable
 
 POLL_SECONDS = 5.0
