@@ -1,4 +1,4 @@
-"""Read tfshards datasets as tf.data datasets."""
+"""Read tfshards datasets as batches for TensorFlow, PyTorch, JAX or NumPy."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -7,13 +7,19 @@ from tfreader.format.errors import DatasetError
 from tfreader.info import info
 
 if TYPE_CHECKING:
+    from tfreader.compiled.arrays import Ragged
     from tfreader.layers import Preprocessing
     from tfreader.reader import Reader, load
 
-__all__ = ["DatasetError", "Preprocessing", "Reader", "info", "load"]
+__all__ = ["DatasetError", "Preprocessing", "Ragged", "Reader", "info", "load"]
 
 # The jobs and `info` import this package, and must not pay for NumPy or TensorFlow.
-_MODULES = {"Preprocessing": "layers", "Reader": "reader", "load": "reader"}
+_MODULES = {
+    "Preprocessing": "layers",
+    "Ragged": "compiled.arrays",
+    "Reader": "reader",
+    "load": "reader",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -51,6 +51,8 @@ def settle(given: dict[str, Any]) -> dict[str, Any]:
         raise TypeError(f"shuffle takes True or False, not {options['shuffle']!r}.")
     if options["remainder"] not in (None, "keep", "drop", "pad"):
         raise ValueError(f"remainder is 'keep', 'drop' or 'pad', not {options['remainder']!r}.")
+    if options["engine"] not in (None, "compiled", "graph"):
+        raise ValueError(f"engine is 'compiled' or 'graph', not {options['engine']!r}.")
     if options["sample_weight"] is not None and options["label"] is None:
         raise ValueError("sample_weight= needs label=.")
     if options["weights"] is not None:
@@ -82,15 +84,31 @@ def _cache(cache: Any, limit: int | str | None) -> str | None:
     return locate(cache)
 
 
-def check_stream(schedule: Schedule, epochs: int | None, start_step: int) -> None:
+def own_worker(worker: int | None, workers: int) -> int:
+    if worker is None and whole_number("num_workers", workers, 1) > 1:
+        raise ValueError(
+            f"num_workers={workers} needs worker=, this process's number from 0 to "
+            f"{workers - 1}.\nEach worker reads only its own rows. For one process, leave "
+            "num_workers out: reading is parallel already."
+        )
+    return 0 if worker is None else worker
+
+
+def check_epochs(schedule: Schedule, epochs: int | None, start_step: int) -> None:
+    """A tf.data dataset has one length, and Keras may start a pass on one worker only."""
+    resumes = whole_number("start_step", start_step, 0)
+    if epochs is None and (resumes or (schedule.workers > 1 and schedule.shuffle)):
+        need = "Resuming" if resumes else "Shuffling on several workers"
+        raise ValueError(
+            f"{need} needs epochs=, the total for the run, which fixes every epoch's order."
+        )
+
+
+def check_steps(schedule: Schedule, epochs: int | None, start_step: int) -> None:
     whole_number("start_step", start_step, 0)
     if epochs is None:
-        if start_step or (schedule.workers > 1 and schedule.shuffle):
-            need = "Resuming" if start_step else "Shuffling on several workers"
-            raise ValueError(
-                f"{need} needs epochs=, the total for the run, which fixes every epoch's order."
-            )
-    elif start_step > (steps := whole_number("epochs", epochs, 1) * schedule.steps):
+        return
+    if start_step > (steps := whole_number("epochs", epochs, 1) * schedule.steps):
         raise ValueError(
             f"start_step={start_step:,} is past the end: the run has {counted(steps, 'step')}.\n"
             "epochs is the total for the run, not the number that remain."

@@ -1,21 +1,35 @@
-"""`Reader` and `load`. TensorFlow is imported only when a dataset is built."""
+"""`Reader` and `load`. A framework is imported only when its batches are asked for."""
 
 from __future__ import annotations
 
 import dataclasses
+import functools
 import os
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal
 
 from tfreader.features.choose import make_recipe
 from tfreader.features.profile import Library, Profile
 from tfreader.features.saved import as_saved, check_tuple
 from tfreader.features.selection import Names
+from tfreader.files import has_ranges
 from tfreader.format.text import counted, quoted
+from tfreader.frameworks.passes import Passes
+from tfreader.frameworks.pitfalls import warn_of_jax, warn_of_torch, warn_of_xla
+from tfreader.needs import need
 from tfreader.notes import mention
-from tfreader.options import Paths, check_stream, roots_of, settle, whole_number
+from tfreader.options import (
+    Paths,
+    check_epochs,
+    check_steps,
+    own_worker,
+    roots_of,
+    settle,
+    whole_number,
+)
 from tfreader.plan.blocks import read_blocks
 from tfreader.plan.cache_space import folder_space, memory_space, parse_size
 from tfreader.plan.lanes import DEFAULT_LANES, Plan, Schedule, count_lanes, make_plan, uneven_batch
@@ -25,11 +39,13 @@ from tfreader.source import Part, check_alike, open_parts, open_training
 if TYPE_CHECKING:
     import tensorflow as tf
 
-    from tfreader.graph.cache import Cache
+    from tfreader.compiled.engine import Engine
+    from tfreader.frameworks.arrays import NumpyBatches
+    from tfreader.frameworks.pytorch import TorchBatches
     from tfreader.layers import Preprocessing
 
-# A reader holds no tensors, so its memory caches live here, for as long as it does.
-_MEMORY_CACHES: dict[int, dict[tuple[int, int], Cache]] = {}
+# A reader is a plain value, so its memory caches live here, for as long as it does.
+_MEMORY_CACHES: dict[int, dict[Any, Any]] = {}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -64,6 +80,7 @@ class Reader:
         weights: For a list of paths, each dataset's share of the rows.
         cache: "memory", or a local folder.
         cache_limit: The most that the cache holds, in bytes or as "20GB".
+        engine: "compiled" or "graph", for tf.data. Both give the same batches.
     """
 
     path: Paths
@@ -90,6 +107,7 @@ class Reader:
     weights: Sequence[float] | None = None
     cache: str | os.PathLike[str] | None = None
     cache_limit: int | str | None = None
+    engine: Literal["compiled", "graph"] | None = None
     _parts: tuple[Part, ...] = field(init=False)
     _recipe: Recipe = field(init=False)
 
@@ -161,6 +179,7 @@ class Reader:
 
     def preprocessing(self) -> Preprocessing:
         """A Keras layer that does to raw features what this reader does."""
+        need("tensorflow", "Reader.preprocessing")
         from tfreader.layers import Preprocessing
 
         return Preprocessing(self._recipe.to_json())
@@ -179,30 +198,65 @@ class Reader:
         it, the dataset is the same stream of that many epochs every time, less its first
         `start_step` steps.
         """
-        if worker is None and whole_number("num_workers", num_workers, 1) > 1:
-            raise ValueError(
-                f"num_workers={num_workers} needs worker=, this process's number from 0 to "
-                f"{num_workers - 1}.\nEach worker reads only its own rows. For one process, leave "
-                "num_workers out: reading is parallel already."
-            )
-        return self._build(0 if worker is None else worker, num_workers, 1, epochs, start_step)
+        worker = own_worker(worker, num_workers)
+        # A program may serialise or checkpoint a stream of epochs, which only the graph allows.
+        return self._dataset(
+            worker, num_workers, 1, epochs, start_step, portable=epochs is not None
+        )
+
+    def numpy(
+        self,
+        *,
+        worker: int | None = None,
+        num_workers: int = 1,
+        epochs: int | None = None,
+        start_step: int = 0,
+    ) -> NumpyBatches:
+        """The batches of `dataset` as NumPy arrays, in an iterable that has a length.
+
+        Strings are arrays of `bytes`, and lists of varying length are `tfreader.Ragged`.
+        """
+        from tfreader.frameworks.arrays import NumpyBatches
+
+        worker = own_worker(worker, num_workers)
+        passes = self._passes(worker, num_workers, epochs, start_step)
+        warn_of_jax(self._recipe)
+        return NumpyBatches(self._engine(worker, num_workers), passes)
+
+    def torch(self, *, epochs: int | None = None, start_step: int = 0) -> TorchBatches:
+        """An `IterableDataset` of this rank's batches, as tensors. It has `state_dict`.
+
+        Call it after `torch.distributed.init_process_group`. Iterate over it as it is, or over its
+        `loader(...)`, or over a `DataLoader` with `batch_size=None`.
+        """
+        need("torch", "Reader.torch")
+        from tfreader.frameworks.pytorch import TorchBatches, rank_and_size
+
+        rank, size = rank_and_size()
+        passes, schedule = self._passes(rank, size, epochs, start_step), self._schedule(rank, size)
+        warn_of_torch(schedule)
+        run = {"rows": self.rows, "batch_size": self.batch_size, "steps": schedule.steps}
+        run |= {"seed": self.seed, "shuffle": schedule.shuffle, "lanes": schedule.lanes}
+        return TorchBatches(functools.partial(self._engine, rank, size), passes, run)
 
     def distribute(
         self, strategy: tf.distribute.Strategy, *, epochs: int | None = None, start_step: int = 0
     ) -> tf.distribute.DistributedDataset:
         """The dataset for a strategy's replicas. Each worker reads only its own rows."""
+        from tfreader.frameworks.strategies import input_devices
+
         replicas = strategy.num_replicas_in_sync
         if self.batch_size % replicas:
             raise ValueError(uneven_batch(self.batch_size, replicas, "replica"))
-        # The default strategy has one replica, and cannot list its devices.
-        if replicas == 1 or len(strategy.extended.worker_devices) == replicas:
+        devices, portable = input_devices(strategy)
+        if replicas == 1 or len(devices) == replicas:
             # Keras takes the cardinality for the steps, which only this form makes true.
-            whole = self.dataset(epochs=epochs, start_step=start_step)
+            whole = self._dataset(0, 1, 1, epochs, start_step, portable)
             return strategy.experimental_distribute_dataset(whole)
 
         def for_worker(context: tf.distribute.InputContext) -> tf.data.Dataset:
             worker, workers = context.input_pipeline_id, context.num_input_pipelines
-            return self._build(worker, workers, replicas // workers, epochs, start_step)
+            return self._dataset(worker, workers, replicas // workers, epochs, start_step, portable)
 
         return strategy.distribute_datasets_from_function(for_worker)
 
@@ -254,48 +308,82 @@ class Reader:
                     "Leave this dataset out, or lower lanes=."
                 )
 
-    def _build(
-        self, worker: int, workers: int, replicas: int, epochs: int | None, start_step: int
-    ) -> tf.data.Dataset:
+    def _passes(self, worker: int, workers: int, epochs: int | None, start_step: int) -> Passes:
         schedule = self._schedule(worker, workers)
         self._check_rows(workers)
-        check_stream(schedule, epochs, start_step)
+        check_steps(schedule, epochs, start_step)
         if schedule.steps != self.steps_per_epoch:
             mention(
                 f"on several workers an epoch drops its last batch and has {schedule.steps:,} "
                 "steps, one fewer than steps_per_epoch. Use steps(num_workers), or set remainder=."
             )
-        plan = make_plan(schedule.shrunk(replicas), read_blocks(self._parts), self.weights)
+        return Passes(schedule.steps, epochs, start_step)
+
+    def _plan(self, worker: int, workers: int, replicas: int) -> Plan:
+        schedule = self._schedule(worker, workers).shrunk(replicas)
+        plan = make_plan(schedule, read_blocks(self._parts), self.weights)
         if schedule.shuffle and plan.blocks.streamed:
             for root in {part.root for part in self._parts if not part.manifest.shuffled}:
                 mention(
                     f"{root} is in source order and is streamed, so rows mix only with their "
                     "neighbours. Write it shuffled for a thorough mix."
                 )
+        return plan
 
-        import tensorflow as tf
+    def _engine(self, worker: int, workers: int, replicas: int = 1) -> Engine:
+        from tfreader.compiled import caches
+        from tfreader.compiled.engine import Engine
 
-        from tfreader.graph.stream import build
+        if self.engine == "graph":
+            raise ValueError("engine='graph' gives only tf.data datasets. Leave it out.")
+        plan = self._plan(worker, workers, replicas)
+        return Engine(plan, self._parts, self._recipe, self._cache(plan, caches), replicas)
 
+    def _dataset(
+        self,
+        worker: int,
+        workers: int,
+        replicas: int,
+        epochs: int | None,
+        start_step: int,
+        portable: bool,
+    ) -> tf.data.Dataset:
+        """`portable` asks for the graph, unless `engine` says otherwise."""
+        tf = need("tensorflow", "A tf.data dataset")
+        check_epochs(self._schedule(worker, workers), epochs, start_step)
+        passes = self._passes(worker, workers, epochs, start_step)
+        paths = (shard.location(part.root) for part in self._parts for shard in part.shards)
+        needs_graph = portable or not tf.executing_eagerly() or not all(map(has_ranges, paths))
         # The block table would otherwise take room on the first GPU.
         with tf.device("CPU:0"):
-            cache = self._open_cache(plan)
-            return build(plan, self._parts, self._recipe, cache, epochs, start_step, replicas)
+            if self.engine == "graph" or (self.engine is None and needs_graph):
+                from tfreader.graph import cache, stream
 
-    def _open_cache(self, plan: Plan) -> Cache | None:
-        from tfreader.graph.cache import FolderCache, MemoryCache
+                plan = self._plan(worker, workers, replicas)
+                own = plan, self._parts, self._recipe, self._cache(plan, cache)
+                dataset = stream.build(*own, epochs, start_step, replicas)
+            else:
+                from tfreader.frameworks import tf_data
 
+                dataset = tf_data.build(self._engine(worker, workers, replicas), passes)
+        warn_of_xla(dataset.element_spec)
+        return dataset
+
+    def _cache(self, plan: Plan, caches: ModuleType) -> Any:
+        """`caches` has an engine's `FolderCache` and `MemoryCache`."""
         limit = None if self.cache_limit is None else parse_size(self.cache_limit)
         if self.cache is None:
             return None
         if self.cache != "memory":
-            return FolderCache(*folder_space(plan, self._parts, os.fspath(self.cache), limit))
+            return caches.FolderCache(
+                *folder_space(plan, self._parts, os.fspath(self.cache), limit)
+            )
         if id(self) not in _MEMORY_CACHES:
             weakref.finalize(self, _MEMORY_CACHES.pop, id(self), None)
-        caches = _MEMORY_CACHES.setdefault(id(self), {})
-        if (key := (plan.schedule.worker, plan.schedule.workers)) not in caches:
-            caches[key] = MemoryCache(memory_space(plan, limit))
-        return caches[key]
+        own = _MEMORY_CACHES.setdefault(id(self), {})
+        if (key := (caches, plan.schedule.worker, plan.schedule.workers)) not in own:
+            own[key] = caches.MemoryCache(memory_space(plan, limit))
+        return own[key]
 
 
 def load(

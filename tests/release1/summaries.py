@@ -25,6 +25,9 @@ def leaves(element, place=""):
     elif hasattr(element, "row_splits"):
         yield f"{place}.offsets", np.asarray(element.row_splits)
         yield from leaves(element.values, f"{place}.values")
+    elif hasattr(element, "offsets"):
+        yield f"{place}.offsets", np.asarray(element.offsets)
+        yield from leaves(element.values, f"{place}.values")
     elif isinstance(element, tuple):
         for position, item in enumerate(element):
             yield from leaves(item, f"{place}[{position}]")

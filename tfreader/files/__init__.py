@@ -32,6 +32,11 @@ def opener(path: str | os.PathLike[str]) -> Files:
     return Files(root, functools.partial(_read_gfile, root))
 
 
+def has_ranges(path: str) -> bool:
+    """Whether `read_range` can read it. Other paths are TensorFlow's alone."""
+    return is_local(path) or (path.startswith("gs://") and _has_gcs_client())
+
+
 def read_range(path: str, start: int, length: int) -> bytes:
     """Bytes as they are stored, and fewer only where the file ends. Any thread may call it.
 

@@ -12,8 +12,8 @@ Dataset: TypeAlias = tf.data.Dataset
 
 
 class Cache(Protocol):
-    def load(self, block: tf.Tensor) -> tf.Tensor:
-        """The block's records, or an empty vector."""
+    def load(self, block: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+        """The block's `count` records, or an empty vector."""
 
     def store(self, block: tf.Tensor, records: tf.Tensor) -> tf.Tensor:
         """Keep the records if there is room. The result is only there to be waited for."""
@@ -26,7 +26,7 @@ class MemoryCache:
             tf.int64, tf.string, _nothing(), experimental_is_anonymous=True
         )
 
-    def load(self, block: tf.Tensor) -> tf.Tensor:
+    def load(self, block: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
         return _records(self._table.lookup(block))
 
     def store(self, block: tf.Tensor, records: tf.Tensor) -> tf.Tensor:
@@ -38,7 +38,7 @@ class MemoryCache:
 
 
 class FolderCache:
-    """A file a block, which holds one checksummed record.
+    """A file a block, which holds its bytes as its shard does.
 
     Whoever writes a file writes the same bytes, and a file that is absent, unfinished or damaged
     is a miss. So there are no locks, no temporary files and nothing to clean up after a crash.
@@ -47,20 +47,21 @@ class FolderCache:
     def __init__(self, end: int, folder: str) -> None:
         self._end, self._folder = end, folder
 
-    def load(self, block: tf.Tensor) -> tf.Tensor:
+    def load(self, block: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
         variant = tf.raw_ops.TFRecordDataset(
             filenames=self._path(block), compression_type="", buffer_size=0
         )
-        file = records_of(variant)
+        file = records_of(variant).batch(count)
         # The range bounds the attempts at a file that is not there.
         attempts = Dataset.range(tf.cast(block < self._end, tf.int64))
         found = Dataset.zip(attempts, file).ignore_errors()
-        otherwise = Dataset.from_tensors((block, _nothing()))
-        return _records(found.concatenate(otherwise).take(1).get_single_element()[1])
+        otherwise = Dataset.from_tensors((block, tf.zeros([0], tf.string)))
+        records = found.concatenate(otherwise).take(1).get_single_element()[1]
+        return records[: count * tf.cast(tf.size(records, tf.int64) == count, tf.int64)]
 
     def store(self, block: tf.Tensor, records: tf.Tensor) -> tf.Tensor:
         def write(number: tf.Tensor) -> tf.Tensor:
-            content = tf.data.experimental.to_variant(Dataset.from_tensors(_packed(records)))
+            content = tf.data.experimental.to_variant(Dataset.from_tensor_slices(records))
             written = tf.raw_ops.DatasetToTFRecord(
                 input_dataset=content, filename=self._path(number), compression_type=""
             )

@@ -67,16 +67,16 @@ class Fetcher:
 
     def _through_cache(self, cache: Cache, first: tf.Tensor, end: tf.Tensor) -> Dataset:
         def keep(block: tf.Tensor, found: Numbered) -> Numbered:
-            rows = tf.gather(self._row_starts, block + 1) - tf.gather(self._row_starts, block)
-            records = self._checked(block, found, rows)
+            records = self._checked(block, found, self._rows_in(block))
             with tf.control_dependencies([cache.store(block, records)]):
                 return tf.identity(block), tf.identity(records)
 
         def onward(block: tf.Tensor) -> Dataset:
-            records = cache.load(block)
+            records = cache.load(block, self._record_count(self._rows_in(block)))
             hit = tf.cast(tf.size(records) > 0, tf.int64)
             found = self._from_shard(block, end, tf.gather(self._row_starts, end))
             rest = Dataset.zip(Dataset.range(block, end), found).map(keep)
+            # After a hit this takes none of the rest, and after a miss all: take(-1) takes all.
             return Dataset.from_tensors((block, records)).take(hit).concatenate(rest.take(hit - 1))
 
         # The first miss streams all the blocks after it, and the caller ends the run there.
@@ -97,6 +97,9 @@ class Fetcher:
         # error uses up a number, which also bounds the attempts at a file that cannot be opened.
         attempts = Dataset.zip(Dataset.range(first, end), blocks).ignore_errors(log_warning=True)
         return attempts.concatenate(Dataset.from_tensors((end, _no_records())))
+
+    def _rows_in(self, block: tf.Tensor) -> tf.Tensor:
+        return tf.gather(self._row_starts, block + 1) - tf.gather(self._row_starts, block)
 
     def _record_count(self, rows: tf.Tensor) -> tf.Tensor:
         """How many records hold the first `rows` rows of a block."""

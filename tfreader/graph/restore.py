@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import collections
-import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
 
-from tfreader.format.element import DICT, TUPLE, KeyPath, Leaf
+from tfreader.features.structure import nest
+from tfreader.format.element import Leaf
 
 
 def _cast(values: tf.Tensor, dtype: str) -> tf.Tensor:
@@ -37,33 +36,8 @@ def restore_value(leaves: Sequence[Leaf], name: str, values: Any) -> Any:
     return values
 
 
-@functools.cache
-def _named_tuple(name: str, *fields: str) -> Any:
-    """`tf.nest` takes two classes with one name and the same fields for the same."""
-    return collections.namedtuple(name, fields, rename=True)
-
-
-def _nest(placed: Sequence[tuple[KeyPath, Any]]) -> Any:
-    (path, values), *_ = placed
-    if not path:
-        return values
-    groups: dict[str | int, list[tuple[KeyPath, Any]]] = {}
-    for own, values in placed:
-        groups.setdefault(own[0][1], []).append((own[1:], values))
-    items = {key: _nest(group) for key, group in groups.items()}
-    kind, *details = path[0][0].split(" ")
-    if kind == DICT:
-        return items
-    # An item that never had a value comes back as an empty tuple.
-    if kind == TUPLE:
-        return tuple(items.get(position, ()) for position in range(int(details[0])))
-    return _named_tuple(*details)(*(items.get(field, ()) for field in details[1:]))
-
-
 def restore(leaves: Sequence[Leaf], features: Mapping[Any, Any]) -> Any:
     """From features by name."""
-    if not leaves or not features:
-        return features
-    listed = {leaf.feature: leaf for leaf in leaves}
-    own = [listed.get(name) or Leaf.plain(name) for name in features]
-    return _nest([(x.path, restore_value([x], x.feature, features[x.feature])) for x in own])
+    listed = {leaf.feature: [leaf] for leaf in leaves}
+    restored = {name: restore_value(listed.get(name, ()), name, x) for name, x in features.items()}
+    return nest(leaves, restored)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -14,14 +13,13 @@ from tfreader.graph.layouts import Examples, Layout, Rows
 from tfreader.graph.order import Order, take_batch
 from tfreader.graph.packed.layout import Packed
 from tfreader.graph.transform import make_element
-from tfreader.plan.lanes import Plan
+from tfreader.plan.lanes import Plan, usable_threads
 from tfreader.recipe import Recipe
 from tfreader.source import Part
 
 Dataset: TypeAlias = tf.data.Dataset
 
-_MOST_THREADS = 16
-_PREFETCHED_STEPS = 2
+PREFETCHED_STEPS = 2
 
 
 # The graph is written with explicit ops, and converting its source would only cost time.
@@ -36,7 +34,7 @@ def build(
     replicas: int,
 ) -> Dataset:
     """The worker's batches, each cut into an element for each of its `replicas`."""
-    schedule, threads = plan.schedule, _threads()
+    schedule, threads = plan.schedule, usable_threads()
     layout = _layout(parts, recipe, schedule.worker_batch)
     order = Order(plan, Fetcher(plan.blocks, layout, cache), layout, threads)
     size = None if schedule.remainder == "keep" else schedule.worker_batch // replicas
@@ -57,8 +55,8 @@ def build(
         numbers.flat_map(epoch_batches)
         .apply(tf.data.experimental.assert_cardinality(steps * replicas))
         .map(element, num_parallel_calls=threads, deterministic=True)
-        .prefetch(_PREFETCHED_STEPS * replicas)
-        .with_options(_options(whole=schedule.workers == 1))
+        .prefetch(PREFETCHED_STEPS * replicas)
+        .with_options(dataset_options(whole=schedule.workers == 1))
     )
 
 
@@ -84,7 +82,7 @@ def _next_epoch() -> Dataset:
     return Dataset.range(1).map(advance)
 
 
-def _options(whole: bool) -> tf.data.Options:
+def dataset_options(whole: bool) -> tf.data.Options:
     options, policies = tf.data.Options(), tf.data.experimental.AutoShardPolicy
     options.experimental_distribute.auto_shard_policy = policies.DATA if whole else policies.OFF
     # An iterator that is opened and never read must not use up an epoch, or fetch anything.
@@ -94,8 +92,3 @@ def _options(whole: bool) -> tf.data.Options:
     # Batches are parsed side by side already, and splitting each as well costs more than it gains.
     options.threading.max_intra_op_parallelism = 1
     return options
-
-
-def _threads() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _MOST_THREADS)

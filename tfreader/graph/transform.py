@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfreader.features.structure import with_weights
 from tfreader.graph.layouts import Decoded
 from tfreader.graph.restore import restore, restore_value
 from tfreader.recipe import FIRST_ID, MISSING_ID, UNKNOWN_ID, Group, Recipe, Step, blank
@@ -27,19 +28,8 @@ def make_element(recipe: Recipe, columns: Mapping[str, Decoded], real: tf.Tensor
         weights = _target(recipe.weight, columns[recipe.weight.name], real)
         element.append(tf.where(real, weights, 0.0))
     elif pad:
-        element = _with_weights(element, tf.cast(real, tf.float32))
+        element = with_weights(element, tf.cast(real, tf.float32))
     return tuple(element) if len(element) > 1 else element[0]
-
-
-def _with_weights(element: list[Any], weights: tf.Tensor) -> list[Any]:
-    """Keras takes a saved pair for features and label, and a saved triple's last for weights."""
-    saved = element[0] if len(element) == 1 and isinstance(element[0], tuple) else ()
-    if len(saved) == 3:
-        raise ValueError(
-            "remainder='pad' adds weights, but the rows were saved with three items.\n"
-            "Name them with label= and sample_weight=."
-        )
-    return [*(saved if len(saved) == 2 else element), weights]
 
 
 def make_features(recipe: Recipe, columns: Mapping[str, Decoded]) -> Any:

@@ -18,12 +18,12 @@ ABSENT, UNSET = 0, 1
 
 DONE, MALFORMED, MORE_KEYS = range(3)
 
-_FIRST, _SECOND = 0x0A, 0x12  # the tags of fields 1 and 2, when they have a length
-_ONE_INT, _ONE_FLOAT = 0x08, 0x0D  # of a number that is not packed
+FIRST, SECOND = 0x0A, 0x12  # the tags of fields 1 and 2, when they have a length
+ONE_INT, ONE_FLOAT = 0x08, 0x0D  # of a number that is not packed
 
 
 @inline
-def _varint(at: int, end: int) -> tuple[int, int]:
+def varint(at: int, end: int) -> tuple[int, int]:
     """A value and the address after it, which is beyond `end` if there is none."""
     value = shift = 0
     while at < end and shift < 70:
@@ -36,13 +36,13 @@ def _varint(at: int, end: int) -> tuple[int, int]:
 
 
 @inline
-def _field(at: int, end: int) -> tuple[int, int, int]:
+def field(at: int, end: int) -> tuple[int, int, int]:
     """The tag of the field at `at`, and its content's bounds. The tag is 0 if it is unsound."""
     tag, start = load8(at), at + 1
-    value, after = _varint(start, end)
-    if tag == _ONE_FLOAT:
+    value, after = varint(start, end)
+    if tag == ONE_FLOAT:
         after = start + 4
-    elif tag != _ONE_INT:
+    elif tag != ONE_INT:
         start = after
         after = start + value if 0 <= value <= end - start else end + 1
     return (tag, start, after) if after <= end else (0, end, end)
@@ -53,14 +53,14 @@ def _count(kind: int, at: int, end: int) -> int:
     """The values in a list, or -1."""
     count = 0
     while at < end:
-        tag, start, at = _field(at, end)
-        if kind == BYTES and tag == _FIRST:
+        tag, start, at = field(at, end)
+        if kind == BYTES and tag == FIRST:
             count += 1
-        elif kind == FLOAT and (tag == _FIRST or tag == _ONE_FLOAT) and (at - start) & 3 == 0:
+        elif kind == FLOAT and (tag == FIRST or tag == ONE_FLOAT) and (at - start) & 3 == 0:
             count += (at - start) >> 2
-        elif kind == INT and (tag == _FIRST or tag == _ONE_INT):
+        elif kind == INT and (tag == FIRST or tag == ONE_INT):
             while start < at:
-                start, count = _varint(start, at)[1], count + 1
+                start, count = varint(start, at)[1], count + 1
             if start > at:
                 return -1
         else:
@@ -101,13 +101,13 @@ def _entry(at: int, end: int) -> tuple[int, int, int, int, int]:
     """A key's address and size, then its kind and its list's bounds. The kind is 0 if unsound."""
     key, key_end, kind, low, high = at, at, UNSET, at, at
     while at < end:
-        tag, start, at = _field(at, end)
-        if tag == _FIRST:
+        tag, start, at = field(at, end)
+        if tag == FIRST:
             key, key_end = start, at
-        elif tag != _SECOND or kind != UNSET:
+        elif tag != SECOND or kind != UNSET:
             return key, 0, 0, low, high
         elif start < at:
-            kind, low, high = _field(start, at)
+            kind, low, high = field(start, at)
             if high < at or not (kind == BYTES or kind == FLOAT or kind == INT):
                 return key, 0, 0, low, high
     return key, key_end - key, kind, low, high
@@ -132,14 +132,14 @@ def locate(
     for row in range(first, len(offsets) - 1):
         at, end = data + offsets[row] + 12, data + offsets[row + 1] - 4
         while at < end:
-            tag, entry, at = _field(at, end)
-            if tag != _FIRST:
+            tag, entry, at = field(at, end)
+            if tag != FIRST:
                 return MALFORMED, row
             while entry < at:
-                tag, start, entry = _field(entry, at)
+                tag, start, entry = field(entry, at)
                 key, size, kind, low, high = _entry(start, entry)
                 count = _count(kind, low, high)
-                if tag != _FIRST or kind == 0 or count < 0:
+                if tag != FIRST or kind == 0 or count < 0:
                     return MALFORMED, row
                 number = _number(key, size, slots, ends, text, room)
                 if not 0 <= number < len(cells):
@@ -165,7 +165,7 @@ def gather(data: int, cells: np.ndarray, kind: int, slotted: bool, values: int, 
                 store32(values, size)
             values += 8 if kind == INT else 4
         while at < end:
-            _, start, at = _field(at, end)
+            _, start, at = field(at, end)
             if kind == BYTES:
                 copy(text + size, start, at - start)
                 size += at - start
@@ -176,6 +176,6 @@ def gather(data: int, cells: np.ndarray, kind: int, slotted: bool, values: int, 
                 values += at - start
             else:
                 while start < at:
-                    value, start = _varint(start, at)
+                    value, start = varint(start, at)
                     store64(values, value)
                     values += 8

@@ -58,6 +58,13 @@ def starts_a_record(head: bytes) -> bool:
     return len(head) >= _HEADER and _frame(start, _HEADER, np.empty(1, np.int64))[1] > 0
 
 
+def is_sound(block: bytes | memoryview) -> bool:
+    """Whether some bytes are whole records that pass their checksums."""
+    offsets = np.empty(len(block) // FRAMING + 1, np.int64)
+    count, _ = _frame(address(np.frombuffer(block, np.uint8)), len(block), offsets)
+    return bool(offsets[count] == len(block))
+
+
 def read_records(stream: IO[bytes], step: int = 1 << 22) -> Iterator[Records]:
     """The records of an uncompressed stream, about `step` bytes at a time."""
     rest, seen, wanted = b"", 0, 0

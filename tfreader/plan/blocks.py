@@ -6,6 +6,7 @@ import functools
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +37,7 @@ class Blocks:
     gzip: tuple[bool, ...]
     ranges: tuple[tuple[int, int], ...]  # by part, the rows that are read
 
-    @property
+    @functools.cached_property
     def remote(self) -> bool:
         return any(map(_reads_ahead, self.paths))
 
@@ -44,6 +45,11 @@ class Blocks:
     def streamed(self) -> bool:
         """Whether seeking is dear, so that a run is many blocks."""
         return any(self.gzip) or self.remote
+
+    def locate(self, blocks: Any) -> tuple[Any, Any]:
+        """The shard of each of some blocks, and its offset there before any gzip."""
+        shards = self.shard_starts.searchsorted(blocks, "right") - 1
+        return shards, self.byte_starts[blocks] - self.byte_starts[self.shard_starts[shards]]
 
     def runs(self, part: int) -> np.ndarray:
         """The first row and the length of each stretch of a part that is read with one seek."""

@@ -21,6 +21,7 @@ BLOCKS_A_FOLDER = 4096
 
 # A cached block is never larger than the block in its shard by more than this.
 _OVERHEAD_BYTES = 48
+_ENTRY_FORMAT = b"raw blocks"  # so that release 1's entries, which differ, are replaced
 _SHARE_OF_FREE_SPACE = 0.8
 _ENTRY = re.compile(r"tfreader-([0-9a-f]{16})-[0-9a-f]{16}")
 _CLAIM = re.compile(r"claims-(\d+)-bytes")
@@ -104,7 +105,7 @@ def _prefix(plan: Plan, used: np.ndarray, limit: int | None) -> tuple[int, int]:
 
 def _digests(parts: Sequence[Part]) -> tuple[str, str]:
     """One for what was asked for, and one for what its shards hold now."""
-    identity, content = hashlib.sha256(), hashlib.sha256()
+    identity, content = hashlib.sha256(), hashlib.sha256(_ENTRY_FORMAT)
     for part in parts:
         rows = part.whole or (part.start, part.stop)
         identity.update(ascii((part.root, part.manifest.version, part.split, rows)).encode())

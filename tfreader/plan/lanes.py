@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import hashlib
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -18,6 +19,7 @@ from tfreader.format.text import counted
 from tfreader.plan.blocks import Blocks, aligned
 
 DEFAULT_LANES = 8
+_MOST_THREADS = 16
 _WINDOW_BLOCKS = 8
 _WINDOW_BYTES = 16 * 2**20
 
@@ -72,6 +74,14 @@ class Schedule:
             return range(1)
         each = self.lanes // self.workers
         return range(self.worker * each, (self.worker + 1) * each)
+
+    @property
+    def has_empty_share(self) -> bool:
+        """Whether the last batch has no row for some worker."""
+        left = self.rows - (self.padded_steps - 1) * self.batch_size
+        if self.shares_lane:
+            return left <= self.batch_size - self.worker_batch
+        return left < self.workers
 
     def shrunk(self, replicas: int) -> Schedule:
         """The same batches, without the filler that a batch far larger than the rows would take."""
@@ -212,3 +222,8 @@ def _window_steps(schedule: Schedule, blocks: Blocks) -> int:
     steps = -(-min(wanted, _WINDOW_BYTES * rows // size) // schedule.lane_batch)
     # In a window of one step, no row could change its batch.
     return max(steps, 2 if schedule.shuffle else 1)
+
+
+def usable_threads() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _MOST_THREADS)

@@ -1,0 +1,123 @@
+"""The arrays of a batch: lists as `Ragged`, and strings as `Texts` until a framework takes them."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfreader.compiled import gather
+from tfreader.kernels.memory import PADDING, address
+
+_NO_ITEMS = np.zeros(PADDING, np.uint8)
+EMPTY_ENTRY = address(_NO_ITEMS)
+
+
+class Ragged(NamedTuple):
+    """Lists of varying length. List i is `values[offsets[i]:offsets[i + 1]]`.
+
+    For lists of lists, `values` is `Ragged` too.
+    """
+
+    values: Any
+    offsets: Any
+
+
+class Texts(NamedTuple):
+    """Strings in one buffer. `starts` and `sizes` have the shape of their array."""
+
+    content: np.ndarray
+    starts: np.ndarray
+    sizes: np.ndarray
+
+    @classmethod
+    def of(cls, entries: np.ndarray) -> Texts:
+        entries = np.ascontiguousarray(entries)
+        size = 5 * entries.size + int(_offsets(entries)[-1])
+        content = np.empty(size + PADDING, np.uint8)
+        starts, sizes = np.empty((2, entries.size), np.int32 if size < 2**31 else np.int64)
+        gather.join_pickled(address(entries), address(content), starts, sizes)
+        return cls(content[:size], starts.reshape(entries.shape), sizes.reshape(entries.shape))
+
+    def objects(self) -> np.ndarray:
+        """As `bytes`. The buffer is the body of a pickled tuple, which Python reads quickest."""
+        strings = pickle.loads(
+            b"".join([pickle.MARK, self.content.data, pickle.TUPLE, pickle.STOP])
+        )
+        return np.fromiter(strings, object, len(strings)).reshape(self.starts.shape)
+
+
+def _offsets(entries: np.ndarray) -> np.ndarray:
+    offsets = np.empty(entries.size + 1, np.int64)
+    gather.measure(address(entries), offsets)
+    return offsets
+
+
+def joined(entries: np.ndarray, dtype: Any) -> Ragged:
+    """From a vector of a heap's entries."""
+    offsets, width = _offsets(entries), np.dtype(dtype).itemsize
+    values = np.empty(offsets[-1] + PADDING, dtype)
+    gather.join(address(entries), len(entries), width, address(values))
+    return Ragged(values[: offsets[-1]], offsets)
+
+
+def map_flat(function: Callable[[Any], Any], values: Any) -> Any:
+    if isinstance(values, Ragged):
+        return Ragged(map_flat(function, values.values), values.offsets)
+    return function(values)
+
+
+def by_row(values: Any) -> Ragged:
+    """Each row's values as one flat list."""
+    if not isinstance(values, Ragged):
+        size = int(np.prod(values.shape[1:]))
+        return Ragged(values.reshape(-1), np.arange(len(values) + 1) * size)
+    while isinstance(values.values, Ragged):
+        values = Ragged(values.values.values, values.values.offsets[values.offsets])
+    return values
+
+
+def parents(offsets: np.ndarray) -> np.ndarray:
+    """For each item, the number of its list."""
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+def padded(lists: Ragged, length: int | None, blank: Any) -> np.ndarray:
+    """Dense, with the outer lists cut or filled to `length`, and the others to their longest."""
+    lengths = np.diff(lists.offsets)
+    items = padded(lists.values, None, blank) if isinstance(lists.values, Ragged) else lists.values
+    longest = int(lengths.max(initial=0))
+    length = longest if length is None else length
+    if longest > length:
+        items = items[np.arange(len(items)) - np.repeat(lists.offsets[:-1], lengths) < length]
+    dense = np.full((len(lengths), length, *items.shape[1:]), blank, items.dtype)
+    dense[np.arange(length) < lengths[:, None]] = items
+    return dense
+
+
+def as_tensors(lists: Ragged, shape: tuple[int, ...], blank: Any) -> np.ndarray:
+    """From lists that are of the shape's size, or empty."""
+    rows, size = len(lists.offsets) - 1, int(np.prod(shape))
+    dense = lists.values if len(lists.values) == rows * size else padded(lists, size, blank)
+    return dense.reshape(rows, *shape)
+
+
+def one_hot(places: Any, width: int) -> np.ndarray:
+    """A 1 for each place that a row holds. -1 is none."""
+    flat, offsets = by_row(places)
+    matrix, known = np.zeros((len(offsets) - 1, width), np.float32), flat >= 0
+    matrix[parents(offsets)[known], flat[known]] = 1
+    return matrix
+
+
+def sized(values: Any, sizes: Sequence[int | None]) -> Ragged:
+    """Ragged as far as the last level whose size varies, and dense within."""
+    if not isinstance(values, Ragged):
+        rows, length, *inner = values.shape
+        return Ragged(values.reshape(rows * length, *inner), np.arange(rows + 1) * length)
+    rank = max((level for level, size in enumerate(sizes, 1) if size is None), default=len(sizes))
+    if rank > 1:
+        return Ragged(sized(values.values, sizes[1:]), values.offsets)
+    return Ragged(by_row(values).values.reshape(-1, *sizes[1:]), values.offsets)

@@ -1,0 +1,40 @@
+"""Memory that is used again once no array looks at it. A fresh page costs more than filling it."""
+
+from __future__ import annotations
+
+import weakref
+from collections import defaultdict, deque
+
+import numpy as np
+
+from tfreader.kernels.memory import PADDING, address
+
+ALIGNMENT = 64  # TensorFlow and JAX take such arrays without a copy
+_LEAST_KEPT = 1 << 16
+
+
+class Buffers:
+    def __init__(self, most: int) -> None:
+        """It keeps up to `most` free buffers of each size."""
+        self._free: dict[int, deque[np.ndarray]] = defaultdict(lambda: deque(maxlen=most))
+
+    def take(self, size: int) -> tuple[np.ndarray, int]:
+        """At least so many unset bytes, aligned and padded, and their address."""
+        step = 1 << max(size.bit_length() - 3, 0)  # a few sizes serve all
+        size = -(-size // step) * step
+        try:
+            memory = self._free[size].pop()
+        except IndexError:
+            memory = np.empty(size + PADDING + ALIGNMENT, np.uint8)
+        start = address(memory)
+        skipped = -start % ALIGNMENT
+        # Over a memoryview it is the base of all its views, so it is the last of them to go.
+        buffer = np.frombuffer(memory.data, np.uint8, offset=skipped)
+        if size >= _LEAST_KEPT:
+            weakref.finalize(buffer, _give_back, weakref.ref(self), size, memory).atexit = False
+        return buffer, start + skipped
+
+
+def _give_back(owner: weakref.ref[Buffers], size: int, memory: np.ndarray) -> None:
+    if (buffers := owner()) is not None:
+        buffers._free[size].append(memory)

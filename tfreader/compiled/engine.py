@@ -1,0 +1,207 @@
+"""The chain from a plan to batches. Threads work ahead of the consumer, within a bound on bytes."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+import os
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import Future
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfreader.compiled import gather
+from tfreader.compiled.buffers import ALIGNMENT, Buffers
+from tfreader.compiled.caches import Cache
+from tfreader.compiled.elements import Elements
+from tfreader.compiled.fetch import LaneFetcher
+from tfreader.compiled.loads import Decoder
+from tfreader.compiled.order import Lane, seeds, window_steps
+from tfreader.compiled.workers import Workers
+from tfreader.kernels.items import READS_FILES
+from tfreader.kernels.memory import PADDING, address
+from tfreader.plan.lanes import Plan, usable_threads
+from tfreader.recipe import Recipe
+from tfreader.source import Part
+
+Arrays = list[Any]  # of one batch, as `Elements.arrays` gives them
+
+_AHEAD_BYTES, _AHEAD_BYTES_A_THREAD, _AHEAD_REMOTE_BYTES = 64 << 20, 8 << 20, 160 << 20
+_LEAST_LOAD_BYTES = 1 << 20  # so that tiny windows are not read ahead by the thousand
+_REQUESTS = 32  # in flight
+# One task gathers several steps, which spares Python's time.
+_TASK_BYTES, _TASK_STEPS = 4 << 20, 64
+_SECONDS_TO_STOP = 0.5
+
+
+class _Window(NamedTuple):
+    rank: int  # among those of a stream
+    steps: range  # that are wanted, from the window's first
+    addresses: np.ndarray  # of each lane's rows, in order
+    loads: list[Future[Any]]
+
+
+class Engine:
+    """Gives a worker's batches, each cut into one for each of its `replicas`."""
+
+    def __init__(
+        self, plan: Plan, parts: Sequence[Part], recipe: Recipe, cache: Cache | None, replicas: int
+    ) -> None:
+        self.plan, self.cache, self.replicas = plan, cache, replicas
+        self.elements = Elements(recipe, plan.schedule.remainder == "pad")
+        packed = parts[0].manifest.layout == "packed"
+        compressed = packed and any(part.manifest.compression == "gzip" for part in parts)
+        self.decoder = Decoder(self.elements.format, plan.blocks, packed, compressed)
+        self.fetches = bool(plan.blocks.streamed or cache or compressed or not READS_FILES)
+        rows = plan.schedule.worker_batch // replicas
+        self._matrices = np.array(
+            [
+                (m.at, m.columns, m.width, m.dtype.itemsize, m.by_column, 0, 0)
+                for m in self.elements.format.matrices
+            ],
+            gather.MATRIX,
+        )
+        self._row_bytes = self._matrices["columns"] * self._matrices["out_width"]
+        self.step_bytes = int(self._row_bytes.sum()) * rows * replicas
+
+    def sample(self) -> Arrays:
+        """A batch of one row that lacks every feature."""
+        return self.gathered(np.array([self.decoder.filler]), np.arange(2), Buffers(0))[0]
+
+    def gathered(self, addresses: np.ndarray, ends: np.ndarray, buffers: Buffers) -> list[Arrays]:
+        """The batches of the rows between each two of `ends`."""
+        form, sizes, matrices = self.elements.format, np.diff(ends).tolist(), self._matrices.copy()
+        matrices["spacing"] = (max(sizes) * self._row_bytes + PADDING + ALIGNMENT) & -ALIGNMENT
+        spacings = matrices["spacing"].tolist()
+        memory, matrices["out"] = zip(
+            *(buffers.take(len(sizes) * each) for each in spacings), strict=True
+        )
+        gather.gather(address(addresses), ends, form.size, matrices)
+        real, batches = addresses != self.decoder.filler, []
+        for number, (rows, first) in enumerate(zip(sizes, ends.tolist(), strict=False)):
+            own = [
+                np.ndarray(
+                    (m.columns, rows) if m.by_column else (rows, m.columns),
+                    m.dtype,
+                    buffer,
+                    number * spacing,
+                )
+                for m, buffer, spacing in zip(form.matrices, memory, spacings, strict=True)
+            ]
+            batches.append(self.elements.arrays(own, real[first : first + rows]))
+        return batches
+
+    def batches(self, steps: range, threads: int | None = None) -> Generator[Arrays, None, None]:
+        """`steps` count from the start of the run. In a forked child, it starts its own threads."""
+        done = 0
+        while done < len(steps) * self.replicas:
+            process, (step, skipped) = os.getpid(), divmod(done, self.replicas)
+            with contextlib.closing(_Stream(self, threads or usable_threads())) as stream:
+                for batch in itertools.islice(stream.batches(steps[step:]), skipped, None):
+                    yield batch
+                    done += 1
+                    if os.getpid() != process:
+                        break
+
+
+class _Stream:
+    def __init__(self, engine: Engine, threads: int) -> None:
+        self._engine, self._plan, self._threads = engine, engine.plan, threads
+        self._workers = Workers(threads)
+        self._fetchers = Workers(_REQUESTS if self._plan.blocks.remote else threads)
+        self._buffers = Buffers(2 * threads + 8)
+        self._most_ahead = max(_AHEAD_BYTES, threads * _AHEAD_BYTES_A_THREAD)
+        if self._plan.blocks.remote:
+            self._most_ahead = _AHEAD_REMOTE_BYTES
+
+    def close(self) -> None:
+        self._fetchers.close(_SECONDS_TO_STOP)
+        self._workers.close(_SECONDS_TO_STOP)
+
+    def batches(self, steps: range) -> Iterator[Arrays]:
+        tasks = (task for window in self._ahead(steps) for task in self._gathering(window))
+        started = deque(itertools.islice(tasks, self._threads + 2))
+        while started:
+            batches = deque(started.popleft().result())
+            started.extend(itertools.islice(tasks, 1))
+            while batches:
+                yield batches.popleft()
+
+    def _windows(self, steps: range) -> Iterator[tuple[int, int, range]]:
+        """The epoch and the number of each window that has any of the steps, and those it has."""
+        plan = self._plan
+        while steps:
+            epoch, step = divmod(steps.start, plan.schedule.steps)
+            window = min(step // plan.window_steps, plan.windows - 1)
+            own = window_steps(plan, window)
+            wanted = range(step - own.start, len(own), steps.step)[: len(steps)]
+            yield epoch, window, wanted
+            steps = steps[len(wanted) :]
+
+    def _loading(self, steps: range) -> Iterator[tuple[_Window, int]]:
+        """Start each load in turn, and give its window and the bytes that it takes."""
+        engine, schedule = self._engine, self._plan.schedule
+        lanes = [Lane(self._plan, lane) for lane in range(len(schedule.own_lanes))]
+        fetchers = [LaneFetcher(self._plan.blocks, engine.cache, self._fetchers) for _ in lanes]
+        key, decoder = schedule.key("rows"), engine.decoder
+        for rank, (epoch, number, wanted) in enumerate(self._windows(steps)):
+            loads = [lane.window(epoch, number) for lane in lanes]
+            length = max(wanted.stop * schedule.lane_batch, *(rows for _, rows in loads))
+            length = -(-length // schedule.lane_batch) * schedule.lane_batch
+            window = _Window(rank, wanted, np.empty((len(lanes), length), np.int64), [])
+            for lane, (pieces, rows) in enumerate(loads):
+                window.addresses[lane, rows:] = decoder.filler
+                fetched = (
+                    fetchers[lane].fetch(rank, pieces["block"].tolist()) if engine.fetches else None
+                )
+                order, mixing = (
+                    window.addresses[lane, :rows],
+                    seeds(schedule, key + epoch, lane, number),
+                )
+                task = functools.partial(
+                    decoder.load, pieces, fetched, order, mixing, self._buffers
+                )
+                window.loads.append(self._workers.submit(rank, task, {*(fetched or {}).values()}))
+                share = decoder.heap_share + engine.fetches
+                size = rows * (engine.elements.format.size + 8) + _LEAST_LOAD_BYTES
+                yield window, size + (int(share * pieces["size"].sum()) if share else 0)
+
+    def _ahead(self, steps: range) -> Iterator[_Window]:
+        """Each window once all its loads have started, and some of the later windows' too."""
+        loads, lanes = self._loading(steps), len(self._plan.schedule.own_lanes)
+        started: deque[tuple[_Window, int]] = deque()
+        while True:
+            started.extend(itertools.islice(loads, max(lanes - len(started), 0)))
+            if not started:
+                return
+            for _ in range(lanes):
+                window, _ = started.popleft()
+            size = sum(size for _, size in started)
+            while size < self._most_ahead and (load := next(loads, None)):
+                started.append(load)
+                size += load[1]
+            yield window
+
+    def _gathering(self, window: _Window) -> Iterator[Future[list[Arrays]]]:
+        count = min(max(_TASK_BYTES // self._engine.step_bytes, 1), _TASK_STEPS)
+        for first in range(0, len(window.steps), count):
+            task = functools.partial(self._gather, window, window.steps[first : first + count])
+            yield self._workers.submit(window.rank, task, window.loads)
+
+    def _gather(self, window: _Window, steps: range) -> list[Arrays]:
+        for load in window.loads:
+            load.result()
+        engine, schedule = self._engine, self._plan.schedule
+        by_lane = window.addresses.reshape(len(window.addresses), -1, schedule.lane_batch)
+        rows = by_lane[:, steps.start : steps.stop : steps.step].transpose(1, 0, 2)
+        if schedule.shares_lane:
+            first = schedule.worker * schedule.worker_batch
+            rows = rows[:, :, first : first + schedule.worker_batch]
+        rows = np.ascontiguousarray(rows).reshape(len(steps) * engine.replicas, -1)
+        ends = np.arange(len(rows) + 1) * rows.shape[1]
+        if schedule.remainder == "keep" and not (real := rows != engine.decoder.filler).all():
+            rows, ends[1:] = rows[real], np.cumsum(real.sum(axis=1))
+        return engine.gathered(rows.reshape(-1), ends, self._buffers)

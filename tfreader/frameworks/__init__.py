@@ -1,0 +1,1 @@
+"""The compiled engine's batches, as each framework takes them."""

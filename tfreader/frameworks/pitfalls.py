@@ -1,0 +1,76 @@
+"""Batches that a framework would take badly, and without a word. Each is said once."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from tfreader.format.text import listed, quoted
+from tfreader.notes import mention
+from tfreader.plan.lanes import Schedule
+from tfreader.recipe import Recipe, Step
+
+
+def _named(specs: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    if isinstance(specs, Mapping):
+        for key, spec in specs.items():
+            yield from _named(spec, quoted(str(key)))
+    elif isinstance(specs, tuple):
+        for position, spec in enumerate(specs):
+            yield from _named(spec, name or f"item {position}")
+    else:
+        yield name or "the element", specs
+
+
+def warn_of_xla(element_spec: Any) -> None:
+    """Keras compiles a model with XLA where it runs on one GPU."""
+    import tensorflow as tf
+
+    if not tf.config.get_visible_devices("GPU"):
+        return
+    specs = list(_named(element_spec))
+    refused = [n for n, spec in specs if spec.dtype == tf.string or hasattr(spec, "ragged_rank")]
+    varying = [n for n, spec in specs if n not in refused and None in spec.shape.as_list()[1:]]
+    if refused:
+        mention(
+            f"on one GPU Keras uses XLA, which takes no strings or ragged lists, even unused: "
+            f"{listed(refused)}. Use encode=, pad=N or exclude=, or compile with jit_compile=False."
+        )
+    if varying:
+        mention(
+            f"on one GPU Keras uses XLA, which compiles again for each new width of "
+            f"{listed(varying)}. Give pad= a length, or compile with jit_compile=False."
+        )
+
+
+def _passes_32_bits(step: Step) -> bool:
+    if step.dtype != "int64":
+        return False
+    return step.vocab_size > 2**31 if step.is_ids else (step.most_bytes or 0) > 4
+
+
+def warn_of_jax(recipe: Recipe) -> None:
+    jax = sys.modules.get("jax")
+    if jax is None or jax.config.jax_enable_x64:
+        return
+    steps = filter(None, (*recipe.steps, recipe.label))
+    if wide := [quoted(step.name) for step in steps if _passes_32_bits(step)]:
+        mention(
+            f"JAX narrows int64 to int32, which changes the values of {listed(wide)}. Use "
+            "normalize=, encode= or exclude=, or set jax_enable_x64."
+        )
+
+
+def warn_of_torch(schedule: Schedule) -> None:
+    if schedule.workers == 1 and os.environ.get("WORLD_SIZE", "1") != "1":
+        mention(
+            "WORLD_SIZE is set, but torch.distributed is not initialised, so this process reads "
+            "every row. Call init_process_group before Reader.torch()."
+        )
+    if schedule.remainder == "keep" and schedule.workers > 1 and schedule.has_empty_share:
+        mention(
+            "the last batch is empty on some ranks, which can hang DistributedDataParallel in "
+            "training. Pass remainder='drop' or 'pad' for that."
+        )

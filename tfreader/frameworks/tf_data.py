@@ -1,0 +1,111 @@
+"""A tf.data dataset that the compiled engine feeds, a batch for each call of Python."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfreader.compiled.arrays import Ragged, Texts
+from tfreader.compiled.engine import Engine
+from tfreader.frameworks.passes import Passes
+from tfreader.graph.stream import PREFETCHED_STEPS, dataset_options
+from tfreader.plan.blocks import aligned
+
+# TensorFlow keeps every function that it is given for good, so those know the rest only by number.
+_NUMBERS = itertools.count()
+_DATASETS: dict[int, tuple[Engine, Passes, Iterator[int]]] = {}
+_STREAMS: dict[int, Iterator[list[Any]]] = {}
+
+
+def _register(engine: Engine, passes: Passes) -> tf.Tensor:
+    """A tensor of the engine's number, which is good for as long as TensorFlow keeps the tensor."""
+    holder = aligned(1)
+    holder[0] = number = next(_NUMBERS)
+    _DATASETS[number] = engine, passes, itertools.count()
+    weakref.finalize(holder, _DATASETS.pop, number).atexit = False
+    return tf.experimental.dlpack.from_dlpack(holder.__dlpack__())
+
+
+def _one_stream(dataset: np.ndarray) -> Iterator[int]:
+    """TensorFlow closes this when the pass ends or its iterator is dropped."""
+    (engine, passes, begun), number = _DATASETS[int(dataset[0])], next(_NUMBERS)
+    with contextlib.closing(engine.batches(passes.at(next(begun)))) as _STREAMS[number]:
+        try:
+            yield number
+        finally:
+            del _STREAMS[number]
+
+
+def _flattened(values: Any) -> Iterator[np.ndarray]:
+    if isinstance(values, Ragged):
+        yield values.offsets
+        yield from _flattened(values.values)
+    elif isinstance(values, Texts):
+        yield np.array(values.content.tobytes(), object)
+        # The narrower type holds only below 2 GB, and a graph must know its types beforehand.
+        yield from (each.astype(np.int64, copy=False) for each in (values.starts, values.sizes))
+    else:
+        yield values
+
+
+def _next_batch(stream: np.int64) -> list[np.ndarray]:
+    return [array for values in next(_STREAMS[int(stream)]) for array in _flattened(values)]
+
+
+def _rebuilt(sample: Any, tensors: Iterator[tf.Tensor], shape: list[int | None]) -> Any:
+    """The inverse of `_flattened`. `shape` is the array's, as far as it is known."""
+    if isinstance(sample, Ragged):
+        offsets = tf.ensure_shape(next(tensors), [None if shape[0] is None else shape[0] + 1])
+        inner = sample.values
+        values = _rebuilt(inner, tensors, [None, *_inner_sizes(inner)])
+        return tf.RaggedTensor.from_row_splits(values, offsets, validate=False)
+    if isinstance(sample, Texts):
+        content, starts, sizes = tf.ensure_shape(next(tensors), []), next(tensors), next(tensors)
+        strings = tf.strings.substr(content, tf.reshape(starts, [-1]), tf.reshape(sizes, [-1]))
+        return tf.ensure_shape(tf.reshape(strings, tf.shape(starts)), shape)
+    return tf.ensure_shape(next(tensors), shape)
+
+
+def _inner_sizes(sample: Any) -> list[int | None]:
+    """The sample's lists are empty, so a size of 0 is that of the batch's longest."""
+    if isinstance(sample, Ragged):
+        return []
+    return [
+        size or None for size in (sample.starts if isinstance(sample, Texts) else sample).shape[1:]
+    ]
+
+
+@tf.autograph.experimental.do_not_convert
+def build(engine: Engine, passes: Passes) -> tf.data.Dataset:
+    schedule, sample = engine.plan.schedule, engine.sample()
+    count, elements = len(passes) * engine.replicas, engine.elements
+    rows = None if schedule.remainder == "keep" else schedule.worker_batch // engine.replicas
+    flat = (array for values in sample for array in _flattened(values))
+    dtypes = [tf.string if array.dtype == object else tf.as_dtype(array.dtype) for array in flat]
+    shapes = [
+        [rows, *_inner_sizes(values)] if keys is None else [keys, rows]
+        for values, keys in zip(sample, elements.stacked_columns(len(sample)), strict=True)
+    ]
+
+    def element(stream: tf.Tensor) -> Any:
+        tensors = iter(tf.numpy_function(_next_batch, [stream], dtypes))
+        found = [_rebuilt(each, tensors, shape) for each, shape in zip(sample, shapes, strict=True)]
+        return elements.element(found, tf.unstack)
+
+    number = tf.TensorSpec([], tf.int64)
+    return (
+        tf.data.Dataset.from_generator(
+            _one_stream, args=[_register(engine, passes)], output_signature=number
+        )
+        .flat_map(lambda stream: tf.data.Dataset.from_tensors(stream).repeat(count))
+        .apply(tf.data.experimental.assert_cardinality(count))
+        .map(element)
+        .prefetch(PREFETCHED_STEPS * engine.replicas)
+        .with_options(dataset_options(whole=schedule.workers == 1))
+    )

@@ -1,0 +1,29 @@
+"""The shuffle of a reader's order: that of TensorFlow's `stateless_shuffle`, which runs rely on."""
+
+import numpy as np
+
+from tfreader.kernels.memory import inline, kernel
+
+_LOW = 0xFFFFFFFF
+
+
+@inline
+def _philox(a: int, b: int, c: int, d: int, key0: int, key1: int) -> tuple[int, int, int, int]:
+    """Philox-4x32-10 of a counter's four words."""
+    for _ in range(10):
+        first, second = a * 0xD2511F53, c * 0xCD9E8D57
+        a, b = (second >> 32 ^ b ^ key0) & _LOW, second & _LOW
+        c, d = (first >> 32 ^ d ^ key1) & _LOW, first & _LOW
+        key0, key1 = key0 + 0x9E3779B9, key1 + 0xBB67AE85
+    return a, b, c, d
+
+
+@kernel
+def shuffle(items: np.ndarray, seed0: int, seed1: int) -> None:
+    low0, high0, low1, high1 = seed0 & _LOW, seed0 >> 32 & _LOW, seed1 & _LOW, seed1 >> 32 & _LOW
+    key0, key1, c, d = _philox(low0, high0, low1, high1, np.int64(0x3EC8F720), np.int64(0x02461E29))
+    for first in range(0, len(items) - 1, 4):
+        words = _philox(first >> 2, np.int64(0), c, d, key0, key1)
+        for place in range(first, min(first + 4, len(items) - 1)):
+            other = place + np.uint32(words[place - first]) % np.uint32(len(items) - place)
+            items[place], items[other] = items[other], items[place]
