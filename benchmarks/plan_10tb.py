@@ -18,6 +18,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from beam_jobs.arguments.parsed import parse
 from beam_jobs.arguments.request import make_request
 from beam_jobs.folder.job import file_id
 from beam_jobs.folder.receipts import unpack
@@ -44,7 +45,7 @@ def pickled(value: object) -> int:
 
 def simulate(source: Path, count: int) -> dict[str, float]:
     arguments = {"inputs": [str(source)], "output": str(source.parent / f"out{count}")}
-    request, _ = make_request({**arguments, "splits": {"train": 90, "val": 10}})
+    request, _ = make_request(parse(**arguments, splits={"train": 90, "val": 10}))
     opened = list(open_sources(next(discover(request, unwatched)), request, unwatched))
     found, *real_pieces = steps.start(opened, request, unwatched)
     receipts = [read(piece, found, None, unwatched) for piece in real_pieces]

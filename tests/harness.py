@@ -14,8 +14,8 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from beam_jobs.arguments.parsed import parse
 from beam_jobs.arguments.request import make_request
-from beam_jobs.arguments.values import given
 from beam_jobs.cli.main import main
 from beam_jobs.folder import cleanup
 from beam_jobs.scan import discover, reconcile, steps
@@ -82,7 +82,7 @@ def write_without_beam(staged, contents, counters=None):
 
 def ingest_without_beam(inputs, output, **arguments):
     """The steps of a job in a plain loop, which takes milliseconds. Returns its counters."""
-    request, _ = make_request(given(inputs=inputs, output=output, **arguments))
+    request, _ = make_request(parse(inputs=inputs, output=output, **arguments))
     counters = Counter()
     each = functools.partial(_each, counters)
     opened = each(discover.open_sources, each(discover.discover, [request]), request)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
@@ -14,13 +13,13 @@ from beam_jobs.arguments.keywords import (
     PathLike,
     Paths,
     WriteOptions,
-    check_function,
-    checked,
+    check_names,
 )
-from beam_jobs.arguments.values import given
-from beam_jobs.jobs.adopt import run_adopt
+from beam_jobs.arguments.parsed import parse
+from beam_jobs.jobs.adopt import prepare_adopt
 from beam_jobs.jobs.display import Progress
-from beam_jobs.jobs.ingest import Outcome, prepare_ingest
+from beam_jobs.jobs.ingest import prepare_ingest
+from beam_jobs.jobs.launch import Outcome
 from beam_jobs.jobs.save import run_save
 from beam_jobs.result import Result, Submission, result_of
 
@@ -107,16 +106,10 @@ def ingest(
 
     Raises `UsageError` for a wrong call, and `JobError` for bad data or an output in the way.
     """
-    arguments = dict(locals())
-    del arguments["pipeline_options"], arguments["progress"], arguments["transform"]
-    check_function("transform", transform)
-    function = {} if transform is None else {"transform": transform}
-    job = prepare_ingest({**given(**arguments), **function}, pipeline_options)
+    job = prepare_ingest(parse(**locals()))
     if detach:
         return job.submit()
-    chosen = job.transform
-    unwrapped = chosen.calls.unwrapped() if chosen else contextlib.nullcontext()
-    with unwrapped, Progress(shown=progress) as report:
+    with Progress(shown=progress) as report:
         return _result(job.run(report))
 
 
@@ -151,13 +144,12 @@ def save(
             touched. One with another key or other options is replaced.
         options: As for `ingest`: `shards`, `splits`, `compression`, `overwrite` and so on.
     """
-    check_function("read", read)
-    check_function("shard_func", shard_func)
-    running = {"local_workers": local_workers, "runner": runner}
-    chosen = {**checked("save", options, WriteOptions), **running}
-    arguments = given(output=path, shuffle=shuffle, reuse_key=reuse_key, **chosen)
+    named = dict(locals())
+    del named["source"], named["path"], named["options"]
+    check_names("save", options)
+    arguments = parse(output=path, **named, **options)
     with Progress(shown=progress) as report:
-        return _result(run_save(source, read, shard_func, arguments, pipeline_options, report))
+        return _result(run_save(source, arguments, report))
 
 
 @flags_explained()
@@ -179,7 +171,6 @@ def adopt(
 
     The twin of `tfshards adopt`. Each argument means what it does for `ingest`.
     """
-    arguments = dict(locals())
-    del arguments["pipeline_options"], arguments["progress"]
+    job = prepare_adopt(parse(**locals()))
     with Progress(shown=progress, last_phase="Indexing") as report:
-        return _result(run_adopt(given(**arguments), pipeline_options, report))
+        return _result(job.run(report))

@@ -4,30 +4,20 @@ import contextlib
 import re
 from collections.abc import Iterator
 
-from beam_jobs.arguments.keywords import IngestOptions
+from beam_jobs.arguments.table import taken_by
+from beam_jobs.arguments.values import flag
 from beam_jobs.errors import JobError
 
 _FLAG = re.compile(r"(?<![\w'-])--[a-z][a-z-]*\b")
-_SPELT = {
-    "--overwrite": "overwrite=True",
-    "--append": "append=True",
-    "--no-shuffle": "shuffle=False",
-    "--no-header": "header=False",
-    "--type": "types={NAME: TYPE}",
-    "--rename": "rename={OLD: NEW}",
-    "--splits": "splits={NAME: SHARE}",
-}
-
-
-def _argument(flag: str) -> str | None:
-    name = flag[2:].replace("-", "_")
-    return _SPELT.get(flag) or (f"{name}=" if name in IngestOptions.__annotations__ else None)
+# An error in an argument names it by its own name, as `--shuffle`, even where no flag is so spelt.
+_SPELT = {flag(option.name): f"{option.name}=" for option in taken_by("ingest")}
+_SPELT |= {o.spelt_flag: o.python for o in taken_by("ingest") if o.python is not None}
 
 
 def in_python(message: str) -> str:
     """A sentence about the flags that the message names; empty if it names none."""
     flags = dict.fromkeys(_FLAG.findall(message))
-    pairs = [f"{flag} is {argument}" for flag in flags if (argument := _argument(flag))]
+    pairs = [f"{named} is {_SPELT[named]}" for named in flags if _SPELT.get(named)]
     return f"In Python, {', and '.join(pairs)}" if pairs else ""
 
 

@@ -1,9 +1,10 @@
-"""Keyword arguments that public functions share. Each is a flag of `tfshards ingest`."""
+"""The table's options again, for type checkers. A test keeps the two in step."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict
 
+from beam_jobs.arguments.table import taken_by
 from beam_jobs.errors import UsageError
 from tfreader.format.text import quoted, suggestion
 
@@ -63,14 +64,8 @@ class IngestOptions(WriteOptions, ReadOptions, total=False):
     progress: bool
 
 
-def checked(function: str, options: Mapping[str, Any], known: Any) -> dict[str, Any]:
-    """`known` is one of the classes above."""
-    names = sorted(known.__optional_keys__)
-    for name in sorted(options.keys() - set(names)):
-        raise UsageError(f"{function} has no option {quoted(name)}.\n{suggestion(name, names)}")
-    return dict(options)
-
-
-def check_function(name: str, value: Any) -> None:
-    if value is not None and not callable(value):
-        raise UsageError(f"{name}: {quoted(repr(value))} will not do.\nGive a function.")
+def check_names(taker: str, options: Mapping[str, Any]) -> None:
+    names = sorted(option.name for option in taken_by(taker))
+    if unknown := sorted(options.keys() - set(names)):
+        name = unknown[0]
+        raise UsageError(f"{taker} has no option {quoted(name)}.\n{suggestion(name, names)}")

@@ -4,11 +4,9 @@ import uuid
 from dataclasses import replace
 
 from beam_jobs import storage
-from beam_jobs.arguments import inputs, settings
-from beam_jobs.arguments.values import Arguments
+from beam_jobs.arguments.parsed import Arguments, inherited
 from beam_jobs.errors import UsageError
 from beam_jobs.folder import output
-from beam_jobs.objects.options import Transform
 from beam_jobs.scan.options import IngestRequest
 from beam_jobs.schema.lattice import NULL
 from beam_jobs.schema.options import Pin
@@ -17,7 +15,7 @@ from tfreader.format.checksums import read_checked
 from tfreader.format.manifest import Manifest
 from tfreader.format.schema import Feature
 from tfreader.format.statistics import read_statistics
-from tfreader.format.text import printable
+from tfreader.format.text import printable, quoted
 
 
 def _holds_no_item(feature: Feature, old: Manifest, folder: str) -> bool:
@@ -44,43 +42,51 @@ def existing_pins(old: Manifest, folder: str) -> tuple[Pin, ...]:
     )
 
 
+def _appended_pins(existing: tuple[Pin, ...], asked: tuple[Pin, ...]) -> tuple[Pin, ...]:
+    pins = {pin.name: pin for pin in existing}
+    for pin in asked:
+        was = pins[pin.name].type if pin.name in pins else None
+        if was and pin.type not in (None, was):
+            raise UsageError(
+                f"--schema: {quoted(pin.name)} is {was} in the dataset, and an append keeps that.\n"
+                "Write a new dataset with --overwrite to change it."
+            )
+        pins[pin.name] = replace(pin, type=was or pin.type)
+    return tuple(pins.values())
+
+
+def inspected(arguments: Arguments) -> tuple[Arguments, Manifest | None]:
+    """With what the output folder holds. Also gives the dataset that the job will append to."""
+    where, old = output.inspect(arguments.destination)
+    arguments = replace(arguments, destination=where)
+    return inherited(arguments, old) if old else arguments, old
+
+
 def make_request(arguments: Arguments) -> tuple[IngestRequest, Manifest | None]:
     """Also gives the dataset that the job will append to, if it will."""
-    # A wrong call is reported before anything that is wrong with the folder.
-    where = settings.destination(arguments)
-    how, what = settings.settings(arguments), inputs.inputs(arguments)
-    patterns = (*what.patterns, *(pattern for _, pattern in what.split_from))
-    if storage.resolved(where.output) in map(storage.resolved, patterns):
+    folder = arguments.destination.output
+    if storage.resolved(folder) in map(storage.resolved, arguments.sources):
         raise UsageError(
-            f"{printable(where.output)}: this is both a source and the output.\n"
+            f"{printable(folder)}: this is both a source and the output.\n"
             "Give the dataset a folder of its own, which may be inside this one."
         )
-    where, old = output.inspect(where)
-    if old:
-        arguments = settings.inherited(arguments, old)
-        how, what = settings.settings(arguments), inputs.inputs(arguments)
+    arguments, old = inspected(arguments)
+    what, how, where = arguments.inputs, arguments.settings, arguments.destination
     columns = replace(what.columns, key=how.splits.column)
     if columns.pins and not columns.columns:  # what a schema file left out stays out of appends
         chosen = [pin.name for pin in columns.pins]
         how = replace(how, recorded={**how.recorded, "columns": chosen})
         columns = replace(columns, columns=tuple(chosen)) if old else columns
-    if "transform" in arguments:
+    if "transform" in arguments.values:
         what = replace(what, columns=columns, nonce=uuid.uuid4().hex)
         how = replace(how, recorded={**how.recorded, "transform": True})
         return IngestRequest(what, how, where), old
     if old and old.options.get("transform"):
         raise UsageError(
-            f"{printable(where.output)}: its rows went through a transform, and these would not.\n"
+            f"{printable(folder)}: its rows went through a transform, and these would not.\n"
             "Append with beam_jobs.ingest(…, transform=…)."
         )
     if old:
-        pins = inputs.appended_pins(existing_pins(old, where.output), columns.pins)
+        pins = _appended_pins(existing_pins(old, where.output), columns.pins)
         columns = replace(columns, pins=pins, appending=True)
     return IngestRequest(replace(what, columns=columns), how, where), old
-
-
-def make_transform(arguments: Arguments, folder: str, old: Manifest | None) -> Transform | None:
-    """The dataset's types are those of what the function returns, and not of what it is given."""
-    if "transform" not in arguments:
-        return None
-    return Transform(arguments["transform"], existing_pins(old, folder) if old else ())

@@ -4,23 +4,20 @@ import itertools
 import math
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
-import pyarrow as pa
-
-from beam_jobs.arguments.values import Arguments, mapping, texts, wrong
+from beam_jobs.arguments.values import Values, flag, mapping, path, texts, wrong
 from beam_jobs.errors import UsageError
 from beam_jobs.folder.options import SplitRule
-from beam_jobs.schema import spelling
-from beam_jobs.schema.cells import Cells
 from tfreader.format.text import counted
 
 _NAME = re.compile(r"[^\W_][\w-]{0,49}")  # it names a folder
 _DEFAULT_NAMES = ("train", "val", "test")
 
 
-def checked_names(names: Iterable[str], argument: str) -> tuple[str, ...]:
+def _checked_names(names: Iterable[str], argument: str) -> tuple[str, ...]:
     names = tuple(names)
     for name in names:
         if not _NAME.fullmatch(name):
@@ -30,7 +27,7 @@ def checked_names(names: Iterable[str], argument: str) -> tuple[str, ...]:
     return names
 
 
-def share(name: str, value: Any) -> Fraction:
+def _share(name: str, value: Any) -> Fraction:
     try:
         weight = Fraction(str(value).removesuffix("%"))
     except (ValueError, ZeroDivisionError):
@@ -48,6 +45,11 @@ def _threshold(text: str) -> tuple[int | float, bool]:
                 return value, False
         except (ValueError, OverflowError):
             continue
+    import pyarrow as pa
+
+    from beam_jobs.schema import spelling
+    from beam_jobs.schema.cells import Cells
+
     cells = Cells.read(pa.array([text]))
     moments, misfits = cells.convert("timestamp", False)
     if misfits is not None or moments.null_count or cells.kinds[0][0] & spelling.ORDERED:
@@ -55,35 +57,63 @@ def _threshold(text: str) -> tuple[int | float, bool]:
     return moments[0].value, True
 
 
-def _by_thresholds(arguments: Arguments, names: tuple[str, ...]) -> SplitRule:
-    at = mapping(arguments, "split_at", '{"day": ["2026-01-01", "2026-02-01"]}')
+def shares(name: str, value: Any) -> dict[str, Fraction] | tuple[str, ...]:
+    """Each split's share, or only their names."""
+    if isinstance(value, dict):
+        return {split: _share(split, value[split]) for split in _checked_names(value, name)}
+    return _checked_names(texts(value), name)
+
+
+def recorded_shares(name: str, value: Any) -> dict[str, int | str] | list[str]:
+    found = shares(name, value)
+    if not isinstance(found, dict):
+        return list(found)
+    return {split: int(each) if each % 1 == 0 else str(each) for split, each in found.items()}
+
+
+def one_split(name: str, value: Any) -> SplitRule:
+    return SplitRule(_checked_names([str(value)], name))
+
+
+def sources_by_split(name: str, value: Any) -> tuple[tuple[str, str], ...]:
+    by_split = mapping(name, value, '{"test": "data/test-*.csv"}')
+    splits = _checked_names(by_split, name)
+    return tuple((s, path(text, flag(name))) for s in splits for text in texts(by_split[s]))
+
+
+def thresholds(name: str, value: Any) -> SplitRule:
+    """A rule that still lacks its splits' names."""
+    at = mapping(name, value, '{"day": ["2026-01-01", "2026-02-01"]}')
     if len(at) != 1 or not all(at) or [] in at.values():
-        raise wrong("split_at", at, "Give one column and its thresholds.")
+        raise wrong(name, at, "Give one column and its thresholds.")
     ((column, values),) = at.items()
-    thresholds, dated = zip(*map(_threshold, texts(values)), strict=True)
-    if len(set(dated)) > 1 or any(a >= b for a, b in itertools.pairwise(thresholds)):
-        raise wrong("split_at", ",".join(texts(values)), "Give numbers, or dates, in rising order.")
-    names = names or _DEFAULT_NAMES[: len(thresholds) + 1]
-    if len(names) != len(thresholds) + 1:
+    limits, dated = zip(*map(_threshold, texts(values)), strict=True)
+    if len(set(dated)) > 1 or any(a >= b for a, b in itertools.pairwise(limits)):
+        raise wrong(name, ",".join(texts(values)), "Give numbers, or dates, in rising order.")
+    return SplitRule((), (), column, limits, dated[0])
+
+
+def _named(rule: SplitRule, names: tuple[str, ...]) -> SplitRule:
+    count = len(rule.thresholds)
+    names = names or _DEFAULT_NAMES[: count + 1]
+    if len(names) != count + 1:
         raise UsageError(
-            f"--split-at: {counted(len(thresholds), 'threshold')} make {len(thresholds) + 1} "
-            "splits.\nName just as many in order, as in --splits train,val,test."
+            f"--split-at: {counted(count, 'threshold')} make {count + 1} splits.\n"
+            "Name just as many in order, as in --splits train,val,test."
         )
-    return SplitRule(names, (), column, thresholds, dated[0])
+    return replace(rule, names=names)
 
 
-def split_rule(arguments: Arguments) -> SplitRule:
-    splits = arguments.get("splits", {})
-    names = checked_names(splits if isinstance(splits, dict) else texts(splits), "splits")
-    if "split_at" in arguments and "split_by" in arguments:
+def split_rule(values: Values) -> SplitRule:
+    splits, column = values.get("splits", {}), str(values.get("split_by", ""))
+    names = tuple(splits)
+    if "split_at" in values and "split_by" in values:
         raise UsageError("--split-at and --split-by each choose a row's split.\nGive one of them.")
-    if "split_at" in arguments:
-        return _by_thresholds(arguments, names)
+    if "split_at" in values:
+        return _named(values["split_at"], names)
     if not isinstance(splits, dict) and len(names) != 1:
         raise wrong("splits", ",".join(names), "Give each split a share, as in train=90,val=10.")
-    shares = splits if isinstance(splits, dict) else {names[0]: 1}
-    column = str(arguments.get("split_by", ""))
-    if "split_by" in arguments and (len(names) < 2 or not column):
+    if "split_by" in values and (len(names) < 2 or not column):
         raise UsageError("--split-by needs a column, and splits.\nAdd --splits train=90,val=10.")
-    weights = tuple(itertools.starmap(share, shares.items()))
+    weights = tuple(splits.values()) if isinstance(splits, dict) else (Fraction(1),)
     return SplitRule(names, weights, column) if names else SplitRule()

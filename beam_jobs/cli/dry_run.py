@@ -1,8 +1,8 @@
 """`tfshards ingest --dry-run`: what a job would write. It starts no pipeline and writes nothing."""
 
 from beam_jobs import storage
+from beam_jobs.arguments.parsed import Arguments
 from beam_jobs.arguments.request import make_request
-from beam_jobs.arguments.values import Arguments
 from beam_jobs.cli.summary import note_lines, print_warnings
 from beam_jobs.cli.tables import print_lines, styled, table
 from beam_jobs.progress import unwatched

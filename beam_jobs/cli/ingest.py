@@ -4,11 +4,21 @@ import argparse
 import shlex
 import time
 
-from beam_jobs.cli.ingest_flags import add_arguments, job_arguments
+from beam_jobs.arguments.table import ABOUT, GROUPS, OPTIONS
+from beam_jobs.cli.job_flags import add_flag, add_sources, job_arguments
 from beam_jobs.result import Submission
 from tfreader.format.text import printable
 
-__all__ = ["add_arguments", "run"]
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_sources(parser, "SOURCE", OPTIONS["inputs"].help)
+    groups = {title: parser.add_argument_group(title, ABOUT.get(title)) for title in GROUPS}
+    for title, options in GROUPS.items():
+        for option in options:
+            if "ingest" in option.takers:
+                add_flag(groups[title], option)
+    about = "show what the job would write, and write nothing"
+    groups["running"].add_argument("--dry-run", action="store_true", help=about)
 
 
 def _print_submission(job: Submission) -> None:
@@ -20,7 +30,10 @@ def _print_submission(job: Submission) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    started, arguments = time.monotonic(), job_arguments(args)
+    started = time.monotonic()
+    from beam_jobs.arguments.parsed import parse
+
+    arguments = parse(**job_arguments(args))
     if args.dry_run:
         from beam_jobs.cli.dry_run import dry_run
 
@@ -30,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
     from beam_jobs.jobs.display import Progress
     from beam_jobs.jobs.ingest import prepare_ingest
 
-    job = prepare_ingest(arguments, args.beam_flags)
+    job = prepare_ingest(arguments)
     if not job.how.waits:
         _print_submission(job.submit())
         return 0

@@ -18,7 +18,7 @@ from tfreader.format.statistics import REPORT_FILE, main_split
 from tfreader.format.text import byte_size, counted, printable
 
 if TYPE_CHECKING:
-    from beam_jobs.jobs.ingest import Outcome
+    from beam_jobs.jobs.launch import Outcome
 
 
 def print_warnings(warnings: Iterable[str]) -> None:

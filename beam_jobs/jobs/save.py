@@ -5,18 +5,18 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-import apache_beam as beam
-
-from beam_jobs.arguments import settings
-from beam_jobs.arguments.intake import REUSE_KEY, REUSE_OPTIONS, make_intake
-from beam_jobs.arguments.values import Arguments, whole
+from beam_jobs.arguments.intake import make_intake
+from beam_jobs.arguments.parsed import Arguments
+from beam_jobs.arguments.table import OPTIONS
 from beam_jobs.errors import JobError, Unavailable, UsageError
 from beam_jobs.folder import cleanup, output
-from beam_jobs.folder.commit_status import checked_if_stopped, read_committed
+from beam_jobs.folder.commit_status import checked_if_stopped
 from beam_jobs.folder.names import list_files
-from beam_jobs.jobs.ingest import Outcome, state_memory_need
+from beam_jobs.jobs.launch import Outcome, ReadyJob, choose_runner, state_memory_need
 from beam_jobs.objects.batches import Chooser
 from beam_jobs.objects.calls import Calls
 from beam_jobs.objects.options import Intake
@@ -25,27 +25,20 @@ from beam_jobs.objects.sightings import Sightings, add_sightings, conclude
 from beam_jobs.objects.source import check_source, source_batches
 from beam_jobs.objects.stage import Sighted, stage
 from beam_jobs.objects.steps import ReadFunction, read_input
-from beam_jobs.pipeline.graph import WriteStaged
-from beam_jobs.pipeline.objects import Begin, Describe, ReadInputs
-from beam_jobs.pipeline.transforms import announce, side
+from beam_jobs.pipeline import graph
 from beam_jobs.progress import Advance
 from beam_jobs.runners import launch
 from beam_jobs.runners.local import Build, Report, default_workers
 from beam_jobs.staging.stager import Staged
 from tfreader.format.manifest import Manifest
 
-Function = Callable[..., Any]
 
-# These decide where and how a job runs, and nothing of what it writes.
-_INCIDENTAL = ("output", "overwrite", "append", "staging_dir", "local_workers", "runner")
-
-
-def _chooser(shard_func: Function | None, arguments: Arguments) -> Chooser | None:
-    if shard_func is None:
+def _chooser(arguments: Arguments) -> Chooser | None:
+    if "shard_func" not in arguments.values:
         return None
-    if (shards := whole(arguments, "shards", 1)) is None:
+    if arguments.settings.shards is None:
         raise UsageError("shard_func chooses among a number of shards.\nPass shards=N too.")
-    return Chooser.of(shard_func, shards)
+    return Chooser.of(arguments.values["shard_func"], arguments.settings.shards)
 
 
 def _is_whole(folder: str, manifest: Manifest) -> bool:
@@ -54,27 +47,28 @@ def _is_whole(folder: str, manifest: Manifest) -> bool:
     return manifest.paths() <= sizes.keys() and all(sizes[s.path] == s.bytes for s in shards)
 
 
-def _digest(arguments: Arguments, chooser: Chooser | None) -> str:
-    options = {"shuffle": False, **arguments, "shard_func": chooser is not None}
-    decisive = sorted(item for item in options.items() if item[0] not in _INCIDENTAL)
+def _digest(arguments: Arguments) -> str:
+    """Manifests hold it, so any change to it makes `save` write their datasets again."""
+    options = {"shuffle": False, **arguments.given, "shard_func": "shard_func" in arguments.values}
+    decisive = sorted(item for item in options.items() if not OPTIONS[item[0]].incidental)
     return hashlib.sha256(json.dumps(decisive).encode()).hexdigest()[:16]
 
 
-def _cached(arguments: Arguments, chooser: Chooser | None) -> tuple[Outcome | None, Arguments]:
+def _cached(arguments: Arguments) -> tuple[Outcome | None, Arguments]:
     """The dataset, if it has this key and these options. Any other with a key may be replaced."""
-    if REUSE_KEY not in arguments:
+    if "reuse_key" not in arguments.values:
         return None, arguments
-    arguments = {**arguments, REUSE_OPTIONS: _digest(arguments, chooser)}
-    where = settings.destination(arguments)
+    where, settings = arguments.destination, arguments.settings
     if where.append:
         raise UsageError("reuse_key stands for a whole dataset.\nLeave it out of an append.")
+    reuse = {"reuse_key": arguments.values["reuse_key"], "reuse_options": _digest(arguments)}
     _, found = output.current(where.output)
-    if found is None or REUSE_KEY not in found.options:
-        return None, arguments
-    same = all(found.options.get(name) == arguments[name] for name in (REUSE_KEY, REUSE_OPTIONS))
-    if same and _is_whole(where.output, found):
-        return Outcome(where.output, found, found, Counter()), arguments
-    return None, {**arguments, "overwrite": True}
+    if found and "reuse_key" in found.options:
+        if reuse.items() <= found.options.items() and _is_whole(where.output, found):
+            return Outcome(where.output, found, found, Counter()), arguments
+        where = replace(where, overwrite=True)
+    settings = replace(settings, recorded={**settings.recorded, **reuse})
+    return None, replace(arguments, destination=where, settings=settings)
 
 
 def _stage_here(
@@ -93,29 +87,7 @@ def _stage_here(
         for sighted in chunks:
             staged.append(sighted.staged)
             seen = add_sightings([seen, sighted.seen])
-    contents = conclude(seen, intake)
-
-    def build(pipeline: beam.Pipeline, watcher: str) -> object:
-        start = pipeline | beam.Impulse()
-        described = start | "Contents" >> beam.Map(lambda _: contents)
-        described | "Announce" >> beam.Map(lambda each: announce(each.job, watcher))
-        files = start | "Staged" >> beam.FlatMap(lambda _: staged)
-        return (files, described) | "Write" >> WriteStaged(watcher)
-
-    return build
-
-
-def _stage_on_workers(inputs: list[Any], reading: ReadFunction, intake: Intake) -> Build:
-    def build(pipeline: beam.Pipeline, watcher: str) -> object:
-        begun = side(pipeline | "Begin" >> Begin(intake, watcher))
-        return (
-            pipeline
-            | "Read" >> ReadInputs(inputs, reading, begun, watcher)
-            | "Describe" >> Describe(begun, watcher)
-            | "Write" >> WriteStaged(watcher)
-        )
-
-    return build
+    return partial(graph.write_staged, staged, conclude(seen, intake))
 
 
 def _stage_inputs(
@@ -123,7 +95,7 @@ def _stage_inputs(
 ) -> Build:
     chosen = how.options.get_all_options(drop_default=True)
     if not how.is_local or "direct_running_mode" in chosen:
-        return _stage_on_workers(inputs, reading, intake)
+        return partial(graph.read_and_write, inputs, reading, intake)
     workers = how.local_workers or chosen.get("direct_num_workers") or default_workers()
 
     def staging(advance: Advance) -> Generator[Sighted, None, None]:
@@ -148,38 +120,30 @@ def _withdrawn_on_failure(intake: Intake) -> Iterator[None]:
         raise
 
 
-def run_save(
-    source: Any,
-    read: Function | None,
-    shard_func: Function | None,
-    arguments: Arguments,
-    pipeline_options: Any,
-    report: Report,
-) -> Outcome:
+def run_save(source: Any, arguments: Arguments, report: Report) -> Outcome:
+    read = arguments.values.get("read")
     if read is None:
         check_source(source, "The source")
     elif not isinstance(source, tuple):
         check_source(source, "The list of inputs")
-    chooser, workers = _chooser(shard_func, arguments), whole(arguments, "local_workers", 1)
-    cached, arguments = _cached(arguments, chooser)
+    chooser, calls = _chooser(arguments), Calls()
+    cached, arguments = _cached(arguments)
     if cached:
         return cached
-    how = launch.prepare(arguments.get("runner"), pipeline_options, workers)
-    if staging_dir := launch.place(how, settings.destination(arguments)):
-        arguments = {**arguments, "staging_dir": staging_dir}
-    (intake, old), calls = make_intake(arguments, shuffle=False), Calls()
+    how, arguments = choose_runner(arguments)
+    intake, old = make_intake(arguments, shuffle=False)
     state_memory_need(intake.job.settings.vocab_size)
 
     def staging(advance: Advance) -> Generator[Sighted, None, None]:
         yield from stage(source_batches(source, "the source", chooser), intake, 0, advance)
 
-    with _withdrawn_on_failure(intake), calls.unwrapped(), checked_if_stopped(intake.job):
-        if read is None:
-            build = _stage_here(staging, intake, report)
-        else:
-            build = _stage_inputs(
-                list(source), ReadFunction(read, chooser, calls), intake, how, report
-            )
-        counters = launch.run(build, how, report)
-    path = intake.job.destination.output
-    return Outcome(path, read_committed(path), old, counters)
+    @contextlib.contextmanager
+    def staged() -> Iterator[Build]:
+        with _withdrawn_on_failure(intake), calls.unwrapped(), checked_if_stopped(intake.job):
+            if read is None:
+                yield _stage_here(staging, intake, report)
+            else:
+                reading = ReadFunction(read, chooser, calls)
+                yield _stage_inputs(list(source), reading, intake, how, report)
+
+    return ReadyJob(staged(), how, intake.job.destination.output, old).run(report)

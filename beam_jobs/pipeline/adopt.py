@@ -6,11 +6,12 @@ from beam_jobs.adoption import survey
 from beam_jobs.adoption.index import index_file
 from beam_jobs.adoption.options import Adoption
 from beam_jobs.pipeline.graph import CommitShards
-from beam_jobs.pipeline.transforms import Apply, Gather, Only, Spread, announce, side
+from beam_jobs.pipeline.transforms import Apply, Gather, Only, Spread, side
+from beam_jobs.pipeline.watcher import Watcher
 from beam_jobs.shards.plan import Outline
 
 
-def adopt(pipeline: beam.Pipeline, adoption: Adoption, watcher: str) -> beam.PCollection:
+def adopt(adoption: Adoption, pipeline: beam.Pipeline, watcher: Watcher) -> beam.PCollection:
     decided = (
         pipeline
         | "Begin" >> beam.Impulse()
@@ -23,7 +24,7 @@ def adopt(pipeline: beam.Pipeline, adoption: Adoption, watcher: str) -> beam.PCo
     )
     outline = decided | "Outline" >> Only(Outline)
     contents = outline | "Contents" >> beam.Map(lambda each: each.contents)
-    contents | "Announce" >> beam.Map(lambda each: announce(each.job, watcher, each.warnings))
+    contents | "Announce" >> beam.Map(lambda each: watcher.announce(each.job, each.warnings))
     indexed = (
         decided
         | "IndexTasks" >> Only(survey.IndexTask)

@@ -12,13 +12,14 @@ from beam_jobs.objects.batches import Batch, Batcher, Chunker
 from beam_jobs.objects.options import Intake, Transform
 from beam_jobs.objects.sightings import add_sightings
 from beam_jobs.objects.stage import ORDER_STEP, Sighted, stage_chunk
-from beam_jobs.pipeline.transforms import Apply, Keyed, Only, Spread, announce, side
+from beam_jobs.pipeline.transforms import Apply, Keyed, Only, Spread, side
+from beam_jobs.pipeline.watcher import Watcher
 from beam_jobs.shards.plan import Contents
 from beam_jobs.staging.stager import Staged
 
 
 @beam.ptransform_fn
-def Begin(pipeline: beam.Pipeline, intake: Intake, watcher: str) -> beam.PCollection:
+def Begin(pipeline: beam.Pipeline, intake: Intake, watcher: Watcher) -> beam.PCollection:
     """The `Intake`, once its job may write."""
     begun = (
         pipeline
@@ -26,12 +27,12 @@ def Begin(pipeline: beam.Pipeline, intake: Intake, watcher: str) -> beam.PCollec
         | "Intake" >> beam.Map(lambda _: (0, intake))
         | "Mark" >> Apply(steps.begin, watcher)
     )
-    begun | "Announce" >> beam.Map(lambda each: announce(each.job, watcher))
+    begun | "Announce" >> beam.Map(lambda each: watcher.announce(each.job))
     return begun
 
 
 @beam.ptransform_fn
-def Describe(sighted: beam.PCollection, intake: Any, watcher: str) -> Any:
+def Describe(sighted: beam.PCollection, intake: Any, watcher: Watcher) -> Any:
     """From `Sighted` chunks to what `WriteStaged` takes."""
     described = (
         sighted
@@ -53,7 +54,7 @@ def ReadInputs(
     inputs: Sequence[Any],
     reading: steps.ReadFunction,
     intake: Any,
-    watcher: str,
+    watcher: Watcher,
 ) -> beam.PCollection:
     return (
         pipeline
@@ -65,7 +66,7 @@ def ReadInputs(
 
 
 @beam.ptransform_fn
-def ApplyTransform(scanned: Any, transform: Transform, watcher: str) -> Any:
+def ApplyTransform(scanned: Any, transform: Transform, watcher: Watcher) -> Any:
     """Between `ScanSources` and `WriteStaged`."""
     staged, contents = scanned
     intake = contents | "Intake" >> beam.Map(steps.second_intake, transform)

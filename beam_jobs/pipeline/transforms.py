@@ -7,8 +7,8 @@ from typing import Any
 import apache_beam as beam
 
 from beam_jobs.errors import as_job_error
-from beam_jobs.folder.job import Job
-from beam_jobs.pipeline import announcement, failures, monitor
+from beam_jobs.pipeline import failures, monitor
+from beam_jobs.pipeline.watcher import Watcher
 
 NAMESPACE = "tfshards"
 
@@ -16,12 +16,12 @@ _NUMBERS = itertools.count(1)  # a step is built after those that it depends on
 
 
 class _Call(beam.DoFn):
-    def __init__(self, function: Callable[..., Iterable[Any]], watcher: str) -> None:
+    def __init__(self, function: Callable[..., Iterable[Any]], watcher: Watcher) -> None:
         self._function, self._watcher, self._number = function, watcher, next(_NUMBERS)
 
     def process(self, element: tuple[Any, Any], *sides: Any) -> Iterator[Any]:
         key, value = element
-        watching = monitor.find(self._watcher)
+        watching = monitor.find(self._watcher.monitor_name)
         position = self._number, key if isinstance(key, int) else 0
 
         def advance(counter: str, amount: int) -> None:
@@ -48,12 +48,11 @@ class _Call(beam.DoFn):
 
 
 class Apply(beam.PTransform):
-    """Apply `function(value, *sides, advance)` to the values of keyed elements.
+    """Apply `function(value, *sides, advance)` to the values of keyed elements."""
 
-    `watcher` names the launcher's monitor, if there is one.
-    """
-
-    def __init__(self, function: Callable[..., Iterable[Any]], watcher: str, *sides: Any) -> None:
+    def __init__(
+        self, function: Callable[..., Iterable[Any]], watcher: Watcher, *sides: Any
+    ) -> None:
         super().__init__()
         self._function, self._watcher, self._sides = function, watcher, sides
 
@@ -86,11 +85,3 @@ def Gather(elements: beam.PCollection, key: Callable[[Any], Any] = lambda _: 0) 
 def Spread(elements: beam.PCollection, number: Callable[[Any], int]) -> beam.PCollection:
     """Deal elements to all workers. A runner would keep a fan-out on the one it came from."""
     return elements | Gather(number) | beam.FlatMapTuple(lambda n, some: ((n, e) for e in some))
-
-
-def announce(job: Job, watcher: str, warnings: tuple[str, ...] = ()) -> None:
-    """Tell the launcher which files are the job's, so that it can remove them after a failure."""
-    if watching := monitor.find(watcher):
-        watching.job = job
-    else:
-        announcement.post(watcher, job, warnings)

@@ -15,6 +15,7 @@ from apache_beam.options.pipeline_options import (
 from beam_jobs.errors import UsageError
 from beam_jobs.folder.options import Destination
 from beam_jobs.pipeline import failures
+from beam_jobs.pipeline.watcher import NOBODY
 from beam_jobs.result import Submission
 from beam_jobs.runners.dataflow import defaults
 from beam_jobs.runners.flags import checked
@@ -77,7 +78,7 @@ def prepare(
     return launch
 
 
-def place(launch: Launch, where: Destination, sources: Sequence[str] = ()) -> str:
+def place(launch: Launch, where: Destination, sources: Sequence[str]) -> str:
     """Check that the runner can use a job's paths. Returns its --staging-dir, or "" for none."""
     if not launch.is_dataflow:
         return where.staging_dir
@@ -95,7 +96,7 @@ def _run_elsewhere(build: Build, launch: Launch) -> Counter[str]:
             f"There is no runner {quoted(name)}.\n{suggestion(name, _KNOWN)}"
         ) from None
     pipeline = beam.Pipeline(runner, launch.options)
-    build(pipeline, "")
+    build(pipeline, NOBODY)
     try:
         pipeline.run().wait_until_finish()
     except Exception as error:

@@ -22,8 +22,9 @@ from beam_jobs.folder.commit_status import has_committed
 from beam_jobs.folder.job import Job
 from beam_jobs.pipeline import failures
 from beam_jobs.pipeline.monitor import Monitor
+from beam_jobs.pipeline.watcher import Watcher
 
-Build = Callable[[beam.Pipeline, str], object]  # adds a job's steps, given the monitor's name
+Build = Callable[[beam.Pipeline, Watcher], object]  # adds a job's steps
 Report = Callable[[Counter[str]], None]
 
 _WORKER_BYTES = 1 << 30
@@ -104,7 +105,7 @@ def run_locally(
         direct.direct_num_workers = workers or default_workers()
     with quiet(), monitor.reachable():
         pipeline = beam.Pipeline(FnApiRunner(), options)
-        build(pipeline, monitor.name)
+        build(pipeline, Watcher(monitor.name))
         _drain(pipeline, monitor, report)
     failure = monitor.failure
     if isinstance(failure, JobError) and not isinstance(failure, Unavailable) and monitor.job:

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pytest
 
 import beam_jobs
-from beam_jobs.cli.ingest_flags import add_arguments, job_arguments
+from beam_jobs.cli.ingest import add_arguments
+from beam_jobs.cli.job_flags import job_arguments
 from beam_jobs.jobs.display import describe
 from tests.harness import Dataset, cli, environment, files_of, program, write_sources
 

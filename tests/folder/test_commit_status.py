@@ -5,7 +5,7 @@ import pytest
 
 import beam_jobs
 from beam_jobs import JobError, storage
-from beam_jobs.arguments.values import given
+from beam_jobs.arguments.parsed import parse
 from beam_jobs.errors import GOES_ON, RUN_AGAIN, RunnerStopped, Unavailable
 from beam_jobs.folder import cleanup
 from beam_jobs.jobs.ingest import prepare_ingest
@@ -116,7 +116,7 @@ def test_a_rerun_of_ingest_finishes_the_clean_up(out, monkeypatch):
     with pytest.raises(JobError, match=f"(?s){COMMITTED}.*same command finishes the clean-up"):
         ingest_without_beam(source, out, append=True)
     monkeypatch.undo()
-    prepare_ingest(given(inputs=source, output=out, append=True), None)
+    prepare_ingest(parse(inputs=source, output=out, append=True))
     ingest_without_beam(source, out, append=True)
     assert numbers(out) == [1, 2]
     assert not any(name.startswith("_staging") for name in files_of(out))

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from beam_jobs.arguments.intake import make_intake
-from beam_jobs.arguments.values import given
+from beam_jobs.arguments.parsed import parse
 from beam_jobs.objects.batches import Chooser
 from beam_jobs.objects.sightings import add_sightings, conclude
 from beam_jobs.objects.source import source_batches
@@ -19,7 +19,7 @@ class Saved(NamedTuple):
 
 
 def save_without_beam(source, path, shard_func=None, **options):
-    intake, _ = make_intake(given(output=path, **options), shuffle=False)
+    intake, _ = make_intake(parse(output=path, **options), shuffle=False)
     chooser = shard_func and Chooser.of(shard_func, options["shards"])
     sighted = list(stage(source_batches(source, "the source", chooser), intake, 0, unwatched))
     staged = [each.staged for each in sighted]

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from beam_jobs.arguments.parsed import parse
 from beam_jobs.arguments.request import make_request
-from beam_jobs.arguments.values import given
 from beam_jobs.errors import JobError
 from beam_jobs.progress import unwatched
 from beam_jobs.scan.discover import discover, open_sources
@@ -23,7 +23,7 @@ LONG = "x" * 100_000
 
 
 def first_piece(path, **arguments):
-    request, _ = make_request(given(inputs=path, output=path.parent / "unused", **arguments))
+    request, _ = make_request(parse(inputs=path, output=path.parent / "unused", **arguments))
     listed = discover(request, unwatched)
     found = survey((o for some in listed for o in open_sources(some, request, unwatched)), request)
     return found.pieces[0], found.survey.csv

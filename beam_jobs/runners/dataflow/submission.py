@@ -26,7 +26,8 @@ from beam_jobs import storage
 from beam_jobs.errors import GOES_ON, JobError, RunnerStopped, Unavailable, UsageError
 from beam_jobs.folder.job import Job
 from beam_jobs.folder.options import Destination
-from beam_jobs.pipeline import announcement, failures
+from beam_jobs.pipeline import failures
+from beam_jobs.pipeline.watcher import NOBODY, Watcher
 from beam_jobs.runners.dataflow import checks, defaults
 from beam_jobs.runners.dataflow.service import RemoteJob, job_url, reason
 from beam_jobs.runners.dataflow.wheel import build_wheel
@@ -104,7 +105,7 @@ def _refusal(error: Exception, options: PipelineOptions) -> JobError:
     )
 
 
-def _create(build: Build, options: PipelineOptions, watcher: str) -> str:
+def _create(build: Build, options: PipelineOptions, watcher: Watcher) -> str:
     """Returns the job's id, or "" if Beam's options ask for no job."""
     setup = options.view_as(SetupOptions)
     with tempfile.TemporaryDirectory() as folder, quiet():
@@ -136,7 +137,7 @@ def _cancel(options: PipelineOptions, job_id: str) -> None:
         _say(str(error))
 
 
-def _start(build: Build, options: PipelineOptions, watcher: str, folders: list[str]) -> str:
+def _start(build: Build, options: PipelineOptions, watcher: Watcher, folders: list[str]) -> str:
     """`_create` on another thread, so that a Ctrl-C cannot leave a job that nobody knows of."""
     created: Future[str] = Future()
 
@@ -162,7 +163,7 @@ def _start(build: Build, options: PipelineOptions, watcher: str, folders: list[s
 
 def submit(build: Build, options: PipelineOptions) -> tuple[str, str]:
     """Returns the job's id and its URL."""
-    job_id = _start(build, options, "", _own_folders(options))
+    job_id = _start(build, options, NOBODY, _own_folders(options))
     return job_id, job_id and job_url(options, job_id)
 
 
@@ -173,7 +174,7 @@ def _gist(message: str) -> str:
 
 
 class _Follower:
-    def __init__(self, job: RemoteJob, watcher: str) -> None:
+    def __init__(self, job: RemoteJob, watcher: Watcher) -> None:
         self._job, self._watcher = job, watcher
         self._errors: list[str] = []
         self.announced: Job | None = None
@@ -181,9 +182,9 @@ class _Follower:
     def _listen(self) -> None:
         if self.announced is None:
             with contextlib.suppress(Unavailable):
-                if found := announcement.find(self._watcher):
-                    self.announced = found.job
-                    _warn(found.warnings)
+                if found := self._watcher.announced():
+                    self.announced, warnings = found
+                    _warn(warnings)
         for is_error, message in self._job.new_messages():
             if is_error:
                 self._errors.append(message)
@@ -226,7 +227,7 @@ def _settle(job: Job | None, failure: JobError) -> None:
 def run(build: Build, options: PipelineOptions, report: Report) -> Counter[str]:
     """Returns the job's counters. A Ctrl-C cancels it."""
     folders = _own_folders(options)
-    watcher = storage.join(folders[0], "announcement.json")
+    watcher = Watcher(path=storage.join(folders[0], "announcement.json"))
     job_id = _start(build, options, watcher, folders)
     try:
         job = RemoteJob(options, job_id)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from apache_beam.portability.api import beam_runner_api_pb2
 
-from beam_jobs.arguments.values import given
+from beam_jobs.arguments.parsed import parse
 from beam_jobs.errors import JobError
 from beam_jobs.jobs.ingest import prepare_ingest
 from beam_jobs.pipeline import failures
@@ -39,7 +39,8 @@ def ingest(service, output, *more, sources=SOURCES):
 
 
 def prepared(service, output, *flags, sources=SOURCES, **more):
-    return prepare_ingest(given(inputs=sources, output=output, **more), [*service.flags, *flags])
+    more["pipeline_options"] = [*service.flags, *flags]
+    return prepare_ingest(parse(inputs=sources, output=output, **more))
 
 
 def submitted(service, output, *flags, **more):
@@ -272,7 +273,7 @@ def test_a_wrong_call_is_refused(proxy, monkeypatch, tmp_path, words, said):
 
 def test_only_dataflow_detaches(tmp_path):
     with pytest.raises(ValueError, match="--detach is for jobs on Dataflow"):
-        prepare_ingest(given(inputs="a.csv", output=tmp_path, detach=True), [])
+        prepare_ingest(parse(inputs="a.csv", output=tmp_path, detach=True))
 
 
 def test_a_missing_extra_is_named(service, proxy, monkeypatch):

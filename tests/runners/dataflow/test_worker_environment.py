@@ -11,7 +11,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from beam_jobs.arguments.values import given
+from beam_jobs.arguments.parsed import parse
 from beam_jobs.jobs.ingest import prepare_ingest
 from tests.harness import cli, head
 from tests.runners.dataflow import dataflow_worker
@@ -48,7 +48,9 @@ def test_the_staged_package_runs_the_job_in_a_clean_environment(service, proxy, 
     sources, out = f"{proxy.folder}/in", f"{proxy.folder}/out"
     buckets.write_sources(sources)
     service.work = lambda job: None
-    prepare_ingest(given(inputs=sources, output=out, detach=True), service.flags).submit()
+    prepare_ingest(
+        parse(inputs=sources, output=out, detach=True, pipeline_options=service.flags)
+    ).submit()
     staged = staged_files(service.job)
     for name, content in staged.items():
         (tmp_path / name).write_bytes(content)

@@ -1,0 +1,120 @@
+"""A call's arguments, checked once and gathered into the values that a job's steps take."""
+
+import importlib.util
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from beam_jobs.arguments.splits import split_rule
+from beam_jobs.arguments.table import INHERITED, OPTIONS
+from beam_jobs.arguments.values import Values, flag, plain
+from beam_jobs.errors import UsageError
+from beam_jobs.folder.options import Destination, SplitRule, WriteSettings
+from beam_jobs.scan.options import Inputs
+from beam_jobs.schema.options import ColumnOptions
+from beam_jobs.sources.csv.options import CsvOptions
+from tfreader.format.manifest import Manifest
+
+
+@dataclass(frozen=True)
+class Arguments:
+    given: Mapping[str, Any]  # as JSON holds them, so without the caller's functions and objects
+    values: Values
+    destination: Destination
+    settings: WriteSettings
+    inputs: Inputs
+
+    @property
+    def sources(self) -> list[str]:
+        return [*self.inputs.patterns, *(pattern for _, pattern in self.inputs.split_from)]
+
+
+def _typed(given: Mapping[str, Any]) -> Values:
+    return {name: OPTIONS[name].form.check(name, value) for name, value in given.items()}
+
+
+def _filled(kind: Any, values: Values, **others: Any) -> Any:
+    """A dataclass whose fields take the options that have their names, unless `others` do."""
+    named = {field.name: values[field.name] for field in fields(kind) if field.name in values}
+    return kind(**(named | others))
+
+
+def _destination(values: Values) -> Destination:
+    if values.get("overwrite") and values.get("append"):
+        raise UsageError("--overwrite replaces a dataset, and --append adds to it.\nGive one.")
+    if "into" in values and not values.get("append"):
+        raise UsageError("--into names the split that an append adds to.\nPass --append too.")
+    return _filled(Destination, values)
+
+
+def _settings(given: Mapping[str, Any], values: Values) -> WriteSettings:
+    if "shards" in values and "shard_size" in values:
+        raise UsageError("--shards and --shard-size each set the shards' size.\nGive one of them.")
+    given = {"seed": 0, **given}
+    recorded = {
+        o.name: o.form.recorded(o.name, given[o.name]) for o in INHERITED if o.name in given
+    }
+    rule = values.get("into", split_rule(values))
+    return _filled(WriteSettings, values, splits=rule, recorded=recorded)
+
+
+def _inputs(values: Values) -> Inputs:
+    pad, keep = values.get("short_rows") == "pad", values.get("empty_rows") == "keep"
+    date_formats, pins = values.get("date_format", ()), values.get("schema", ())
+    return _filled(
+        Inputs,
+        values,
+        patterns=values.get("inputs", ()),
+        csv=_filled(CsvOptions, values, pad_short_rows=pad, keep_empty_rows=keep),
+        columns=_filled(ColumnOptions, values, date_formats=date_formats, pins=pins),
+        folder_splits=not any(name in values for name in ("splits", "split_at", "into")),
+    )
+
+
+def parse(**arguments: Any) -> Arguments:
+    """None is an option's default. The output is not looked at: a wrong call is reported first."""
+    if importlib.util.find_spec("fcntl") is None:  # a commit takes a POSIX file lock
+        raise UsageError("Jobs need Linux or macOS: on Windows, run tfshards in WSL.")
+    stated = {name: value for name, value in arguments.items() if value is not None}
+    given = {name: plain(value) for name, value in stated.items() if OPTIONS[name].form.is_json}
+    values = _typed({"output": "", **stated, **given})
+    parsed = Arguments(
+        given, values, _destination(values), _settings(given, values), _inputs(values)
+    )
+    if "inputs" in arguments and not parsed.sources:
+        raise UsageError("There is nothing to read.\nGive a file, a folder or a glob.")
+    return parsed
+
+
+def _shares(rule: SplitRule) -> object:
+    shares = {
+        name: w / sum(rule.weights) for name, w in zip(rule.names, rule.weights, strict=False)
+    }
+    return shares or rule.names, rule.column, rule.thresholds
+
+
+def inherited(arguments: Arguments, old: Manifest) -> Arguments:
+    """The arguments of an append, with those that the dataset was made with."""
+    if old.adopted:
+        raise UsageError(
+            "This dataset was adopted, so it takes no append.\n"
+            "Adopt the old and the new files with --overwrite, or ingest them all elsewhere."
+        )
+    formats = {"compression": old.compression, "layout": old.layout, "shuffle": old.shuffled}
+    kept = {o.name: old.options[o.name] for o in INHERITED if o.name in old.options}
+    keeps = "An append keeps the dataset's own choice of"
+    remedy = "Leave that out, or write the dataset again with --overwrite."
+    for name, was in formats.items():
+        if arguments.values.get(name, was) != was:
+            own = ("on" if was else "off") if isinstance(was, bool) else was
+            raise UsageError(f"{keeps} {flag(name)}, which is {own}.\n{remedy}")
+    if "shards" in arguments.values:
+        kept.pop("shard_size", None)
+    earlier = _typed(kept)
+    values = {**earlier, **arguments.values, **formats}
+    if _shares(split_rule(values)) != _shares(split_rule(earlier)):
+        raise UsageError(
+            f"{keeps} the split rule.\n{remedy} Pass --into SPLIT to add to one split."
+        )
+    settings = _settings({**kept, **arguments.given}, values)
+    return replace(arguments, values=values, settings=settings, inputs=_inputs(values))

@@ -1,0 +1,133 @@
+"""Every option of a job. The flags, their help, the checks and docs/options.md come from here.
+
+A manifest lists the inherited options in the order of these rows.
+"""
+
+from dataclasses import dataclass
+
+from beam_jobs.arguments import forms, values
+from tfreader.format.manifest import COMPRESSIONS, LAYOUTS
+from tfreader.format.vocabulary import DEFAULT_VOCAB_MIN_COUNT, DEFAULT_VOCAB_SIZE
+
+INGEST, SAVE, ADOPT = ("ingest",), ("save",), ("adopt",)
+JOBS = INGEST + SAVE + ADOPT
+WRITERS = ("ingest", "save", "WriteShards")
+READERS = ("ingest", "ReadTables")
+TYPERS = (*WRITERS, "ReadTables")
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    form: forms.Form
+    takers: tuple[str, ...]  # functions and transforms; a command takes what its function does
+    help: str
+    inherited: bool = False  # the manifest records it, and an append starts from that
+    incidental: bool = False  # decides where or how a job runs, so `save` can reuse despite it
+    flag: str | None = None  # where it is not spelt like the name; "" for no flag
+    python: str | None = None  # for a note under a message, where it is not `name=`; "" for no note
+
+    @property
+    def spelt_flag(self) -> str:
+        return values.flag(self.name) if self.flag is None else self.flag
+
+
+# fmt: off
+GROUPS = {
+    "order and splits": (
+        Option("splits", forms.SHARES, WRITERS, "such as train=80,val=10,test=10 (default: train)",
+               inherited=True, python="splits={NAME: SHARE}"),
+        Option("split_by", forms.text("COLUMN"), WRITERS,
+               "keep rows with the same value in one split", inherited=True),
+        Option("split_at", forms.THRESHOLDS, WRITERS,
+               "split where a date or a number reaches these", inherited=True),
+        Option("split_from", forms.SPLIT_SOURCES, INGEST + ADOPT, "put these files in this split"),
+        Option("seed", forms.whole(0), WRITERS,
+               "of the shuffle and of splits by ratio (default: 0)", inherited=True),
+        Option("shuffle", forms.OFF, INGEST + SAVE, "keep source order",
+               flag="--no-shuffle", python="shuffle=False"),
+    ),
+    "output": (
+        Option("output", forms.FOLDER, INGEST + ADOPT, "a local folder or gs://BUCKET/PATH",
+               incidental=True, python=""),
+        Option("shards", forms.whole(1), WRITERS, "shards in the largest split"),
+        Option("shard_size", forms.SIZE, WRITERS,
+               "about how large a shard is (default: up to 256MB)", inherited=True),
+        Option("compression", forms.choice(*COMPRESSIONS), WRITERS,
+               "of shards, or of packed records (default: none)"),
+        Option("layout", forms.choice(*LAYOUTS), WRITERS,
+               "examples (default): a record a row, for any tool. "
+               "packed: smaller, and faster to read with tfreader"),
+        Option("overwrite", forms.ON, WRITERS + ADOPT, "replace a dataset that is there",
+               incidental=True, python="overwrite=True"),
+        Option("append", forms.ON, WRITERS, "add the sources that the dataset has not seen",
+               incidental=True, python="append=True"),
+        Option("into", forms.SPLIT, WRITERS, "with --append: put every new row in this split"),
+        Option("vocab_size", forms.whole(1), WRITERS + ADOPT,
+               f"(default: {DEFAULT_VOCAB_SIZE})", inherited=True),
+        Option("vocab_min_count", forms.whole(1), WRITERS + ADOPT,
+               f"(default: {DEFAULT_VOCAB_MIN_COUNT})", inherited=True),
+    ),
+    "columns": (
+        Option("columns", forms.COLUMNS, READERS, "keep only these, in this order", inherited=True),
+        Option("exclude", forms.COLUMNS, READERS + ADOPT, "leave these out", inherited=True),
+        Option("rename", forms.RENAMES, READERS, "several old names may share a new one",
+               inherited=True, python="rename={OLD: NEW}"),
+        Option("types", forms.TYPES, TYPERS,
+               "int64, float32, float64, bool, string, bytes, date, timestamp, list<T> or T[N]",
+               inherited=True, flag="--type", python="types={NAME: TYPE}"),
+        Option("schema", forms.SCHEMA, READERS, "pin names and types to a dataset's schema.json"),
+    ),
+    "CSV": (  # how one file is spelt says nothing of the next, so few of these are inherited
+        Option("delimiter", forms.DELIMITER, READERS, "one character, tab, or none for one column"),
+        Option("quote", forms.choice("double", "single", "backslash", "none"), READERS,
+               "how cells are quoted"),
+        Option("encoding", forms.ENCODING, READERS, "such as utf-8, cp1252 or shift_jis"),
+        Option("header", forms.YES_NO, READERS, "whether the first row holds names"),
+        Option("names", forms.HEADER_NAMES, READERS, "the columns' names; I1..I13 is a range"),
+        Option("skip_rows", forms.whole(0), READERS, "lines above the table"),
+        Option("decimal", forms.DECIMAL_MARK, READERS, "a point or a comma"),
+        Option("null_values", forms.NULLS, READERS, "more ways to be missing", inherited=True),
+        Option("date_format", forms.DATE_FORMATS, READERS, "such as %d/%m/%Y", inherited=True),
+        Option("short_rows", forms.choice("reject", "pad"), READERS,
+               "rows with too few cells (default: reject)"),
+        Option("empty_rows", forms.choice("skip", "keep"), READERS,
+               "rows of empty cells (default: skip)"),
+    ),
+    "faults": (
+        Option("max_bad_rows", forms.BAD_ROWS, TYPERS,
+               "set aside up to so many bad rows (default: 0)"),
+    ),
+    "running": (
+        Option("local_workers", forms.whole(1), JOBS, "(default: all cores)", incidental=True),
+        Option("runner", forms.text("NAME"), JOBS, "DirectRunner (default), DataflowRunner, …",
+               incidental=True),
+        Option("piece_size", forms.SIZE, READERS,
+               "how much of a source one task reads (default: 32MB)"),
+        Option("staging_dir", forms.FOLDER, TYPERS, "for temporary files (default: in the output)",
+               incidental=True),
+        Option("detach", forms.ON, INGEST, "on Dataflow: start the job and do not wait for it",
+               python=""),
+    ),
+    "without a flag": (
+        Option("inputs", forms.SOURCES, INGEST + ADOPT, "files, folders or globs", flag=""),
+        Option("transform", forms.FUNCTION, INGEST, "filters rows or derives columns", flag=""),
+        Option("read", forms.FUNCTION, SAVE, "gives the source of one input", flag=""),
+        Option("shard_func", forms.FUNCTION, SAVE, "gives an element's shard", flag=""),
+        Option("reuse_key", forms.text(""), SAVE, "keep a dataset that has this key", flag=""),
+        Option("pipeline_options", forms.OBJECT, JOBS, "Beam's flags, or PipelineOptions", flag=""),
+        Option("progress", forms.OBJECT, JOBS, "True prints it to standard error", flag=""),
+    ),
+}
+# fmt: on
+ABOUT = {
+    "columns": "Columns go by their names after renaming, or by globs. Each flag may be repeated.",
+    "CSV": "These are guessed for each file.",
+    "running": "Every Beam pipeline option works too.",
+}
+OPTIONS = {option.name: option for group in GROUPS.values() for option in group}
+INHERITED = [option for option in OPTIONS.values() if option.inherited]
+
+
+def taken_by(taker: str) -> list[Option]:
+    return [option for option in OPTIONS.values() if taker in option.takers]
