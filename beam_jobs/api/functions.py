@@ -19,7 +19,7 @@ from beam_jobs.arguments.parsed import parse
 from beam_jobs.jobs.adopt import prepare_adopt
 from beam_jobs.jobs.display import Progress
 from beam_jobs.jobs.ingest import prepare_ingest
-from beam_jobs.jobs.launch import Outcome
+from beam_jobs.jobs.launch import Outcome, launch
 from beam_jobs.jobs.save import run_save
 from beam_jobs.result import Result, Submission, result_of
 
@@ -28,7 +28,9 @@ if TYPE_CHECKING:
     from apache_beam.options.pipeline_options import PipelineOptions
 
 
-def _result(outcome: Outcome) -> Result:
+def _result(outcome: Outcome | Submission) -> Any:
+    if isinstance(outcome, Submission):
+        return outcome
     result = result_of(outcome.path, outcome.manifest, outcome.previous)
     for warning in result.warnings:
         logging.getLogger("beam_jobs").warning("%s", f"{warning}\n{in_python(warning)}".rstrip())
@@ -106,11 +108,9 @@ def ingest(
 
     Raises `UsageError` for a wrong call, and `JobError` for bad data or an output in the way.
     """
-    job = prepare_ingest(parse(**locals()))
-    if detach:
-        return job.submit()
+    arguments = parse(**locals())
     with Progress(shown=progress) as report:
-        return _result(job.run(report))
+        return _result(launch(prepare_ingest, arguments, report, may_submit=detach))
 
 
 @flags_explained()
@@ -171,6 +171,6 @@ def adopt(
 
     The twin of `tfshards adopt`. Each argument means what it does for `ingest`.
     """
-    job = prepare_adopt(parse(**locals()))
+    arguments = parse(**locals())
     with Progress(shown=progress, last_phase="Indexing") as report:
-        return _result(job.run(report))
+        return _result(launch(prepare_adopt, arguments, report))

@@ -43,7 +43,6 @@ YES_NO = Form(values.switch, "", lambda text: text == "yes", parsing={"choices":
 SIZE = Form(values.size, "SIZE", recorded=values.size)
 FOLDER = Form(values.folder, "DIR")
 SOURCES = Form(values.sources)
-BAD_ROWS = Form(values.bad_row_limit, "N|P%")
 FUNCTION = Form(values.function, is_json=False)
 OBJECT = Form(values.as_given, is_json=False)
 
@@ -52,7 +51,12 @@ SHARES = Form(splits.shares, "NAME=SHARE,…", words.splits, splits.recorded_sha
 THRESHOLDS = Form(splits.thresholds, "COLUMN=V1,V2", words.split_at, inputs.by_column)
 SPLIT_SOURCES = repeated(splits.sources_by_split, "NAME=GLOB", words.split_from)
 
-COLUMNS = repeated(inputs.columns, "A,B,…", words.all_items, lambda _, v: list(values.texts(v)))
+COLUMNS = repeated(
+    lambda _, value: values.texts(value),
+    "A,B,…",
+    words.all_items,
+    lambda _, v: list(values.texts(v)),
+)
 RENAMES = _dict_of(inputs.renames, "--rename", "OLD=NEW")
 TYPES = _dict_of(inputs.types, "--type", "COLUMN=TYPE")
 SCHEMA = Form(inputs.pins, "FILE")

@@ -47,10 +47,6 @@ def header_names(name: str, value: Any) -> tuple[str, ...]:
     return tuple(names)
 
 
-def columns(name: str, value: Any) -> tuple[str, ...]:
-    return texts(value)
-
-
 def by_column(name: str, value: Any) -> dict[str, list[str]]:
     """From a dict of values by column, or from values for every column, which go under ""."""
     values = value if isinstance(value, dict) else {"": value}

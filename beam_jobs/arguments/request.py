@@ -1,4 +1,4 @@
-"""A whole ingest job from its arguments and from what its output folder holds."""
+"""A whole job from its arguments and from what its output folder holds."""
 
 import uuid
 from dataclasses import replace
@@ -7,6 +7,9 @@ from beam_jobs import storage
 from beam_jobs.arguments.parsed import Arguments, inherited
 from beam_jobs.errors import UsageError
 from beam_jobs.folder import output
+from beam_jobs.folder.job import Job
+from beam_jobs.folder.names import SOURCES_NAME
+from beam_jobs.objects.options import Intake
 from beam_jobs.scan.options import IngestRequest
 from beam_jobs.schema.lattice import NULL
 from beam_jobs.schema.options import Pin
@@ -55,7 +58,7 @@ def _appended_pins(existing: tuple[Pin, ...], asked: tuple[Pin, ...]) -> tuple[P
     return tuple(pins.values())
 
 
-def inspected(arguments: Arguments) -> tuple[Arguments, Manifest | None]:
+def _inspected(arguments: Arguments) -> tuple[Arguments, Manifest | None]:
     """With what the output folder holds. Also gives the dataset that the job will append to."""
     where, old = output.inspect(arguments.destination)
     arguments = replace(arguments, destination=where)
@@ -70,7 +73,7 @@ def make_request(arguments: Arguments) -> tuple[IngestRequest, Manifest | None]:
             f"{printable(folder)}: this is both a source and the output.\n"
             "Give the dataset a folder of its own, which may be inside this one."
         )
-    arguments, old = inspected(arguments)
+    arguments, old = _inspected(arguments)
     what, how, where = arguments.inputs, arguments.settings, arguments.destination
     columns = replace(what.columns, key=how.splits.column)
     if columns.pins and not columns.columns:  # what a schema file left out stays out of appends
@@ -90,3 +93,18 @@ def make_request(arguments: Arguments) -> tuple[IngestRequest, Manifest | None]:
         pins = _appended_pins(existing_pins(old, where.output), columns.pins)
         columns = replace(columns, pins=pins, appending=True)
     return IngestRequest(replace(what, columns=columns), how, where), old
+
+
+def make_intake(arguments: Arguments, shuffle: bool = True) -> tuple[Intake, Manifest | None]:
+    """For a job whose rows are Python objects. `shuffle` is the default."""
+    arguments, old = _inspected(arguments)
+    where = arguments.destination
+    how = replace(arguments.settings, shuffle=arguments.values.get("shuffle", shuffle))
+    columns = replace(arguments.inputs.columns, key=how.splits.column)
+    # Nothing tells whether two runs see the same rows, so they share no file.
+    job = replace(Job.of(how, where, uuid.uuid4().hex), repeatable=False)
+    if old is None:
+        return Intake(job, columns, how.splits.names), None
+    columns = replace(columns, pins=existing_pins(old, where.output), appending=True)
+    kept = {role: name for role, name in old.files.items() if role == SOURCES_NAME}
+    return Intake(job, columns, how.splits.names, old.leaves, kept), old

@@ -95,7 +95,7 @@ GROUPS = {
                "rows of empty cells (default: skip)"),
     ),
     "faults": (
-        Option("max_bad_rows", forms.BAD_ROWS, TYPERS,
+        Option("max_bad_rows", forms.Form(values.bad_row_limit, "N|P%"), TYPERS,
                "set aside up to so many bad rows (default: 0)"),
     ),
     "running": (

@@ -23,9 +23,10 @@ def run(args: argparse.Namespace) -> int:
     from beam_jobs.cli.summary import print_summary
     from beam_jobs.jobs.adopt import prepare_adopt
     from beam_jobs.jobs.display import Progress
+    from beam_jobs.jobs.launch import launch
 
     started = time.monotonic()
     with Progress(last_phase="Indexing") as report:
-        outcome = prepare_adopt(parse(**job_arguments(args))).run(report)
+        outcome = launch(prepare_adopt, parse(**job_arguments(args)), report)
     print_summary(outcome, args.output, time.monotonic() - started)
     return 0

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from beam_jobs.cli.tables import print_lines, relative, styled, table
 from beam_jobs.jobs.display import duration
 from beam_jobs.progress import REUSED_PIECES, REUSED_SHARDS
-from beam_jobs.result import result_of
+from beam_jobs.result import Submission, result_of
 from tfreader.format.schema import Schema
 from tfreader.format.statistics import REPORT_FILE, main_split
 from tfreader.format.text import byte_size, counted, printable
@@ -39,7 +39,18 @@ def _literal(text: str) -> str:
     return json.dumps(text, ensure_ascii=False) if text.isprintable() else ascii(text)
 
 
-def print_summary(outcome: Outcome, shown_path: str, seconds: float) -> None:
+def _print_submission(job: Submission) -> None:
+    if not job.job_id:
+        print("Beam accepted the options and built the job, but did not start it.")
+        return
+    print(f"Dataflow is running job {printable(job.job_id)}.\n\nWatch: {printable(job.url)}")
+    print(f"Then:  tfshards info {printable(shlex.quote(job.path))}")
+
+
+def print_summary(outcome: Outcome | Submission, shown_path: str, seconds: float) -> None:
+    if isinstance(outcome, Submission):
+        _print_submission(outcome)
+        return
     manifest, path = outcome.manifest, printable(shown_path)
     result = result_of(outcome.path, manifest, outcome.previous)
     print_warnings(result.warnings)

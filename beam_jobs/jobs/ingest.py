@@ -8,14 +8,14 @@ from beam_jobs.arguments.parsed import Arguments
 from beam_jobs.arguments.request import existing_pins, make_request
 from beam_jobs.errors import Unavailable
 from beam_jobs.folder import cleanup, output
-from beam_jobs.jobs.launch import ReadyJob, choose_runner, state_memory_need
+from beam_jobs.jobs.launch import Ready, state_memory_need
 from beam_jobs.objects.options import Transform
 from beam_jobs.pipeline import graph
-from beam_jobs.runners.local import Build
+from beam_jobs.runners.launch import Launch
 
 
-def prepare_ingest(arguments: Arguments) -> ReadyJob:
-    how, arguments = choose_runner(arguments)
+@contextlib.contextmanager
+def prepare_ingest(arguments: Arguments, _: Launch) -> Iterator[Ready]:
     request, old = make_request(arguments)
     state_memory_need(request.settings.vocab_size)
     where = request.destination
@@ -27,10 +27,5 @@ def prepare_ingest(arguments: Arguments) -> ReadyJob:
         # The dataset's types are those of what the function returns, and not of what it is given.
         pins = existing_pins(old, where.output) if old else ()
         transform = Transform(arguments.values["transform"], pins)
-
-    @contextlib.contextmanager
-    def opened() -> Iterator[Build]:
-        with transform.calls.unwrapped() if transform else contextlib.nullcontext():
-            yield partial(graph.ingest, request, transform)
-
-    return ReadyJob(opened(), how, where.output, old)
+    with transform.calls.unwrapped() if transform else contextlib.nullcontext():
+        yield partial(graph.ingest, request, transform), old

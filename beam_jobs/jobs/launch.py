@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
@@ -9,10 +10,14 @@ from beam_jobs.arguments.parsed import Arguments
 from beam_jobs.arguments.values import folder
 from beam_jobs.folder.commit_status import read_committed
 from beam_jobs.result import Submission
-from beam_jobs.runners import launch
+from beam_jobs.runners import launch as runners
 from beam_jobs.runners.local import Build, Report
 from beam_jobs.stats.sketches.limits import memory_warnings
 from tfreader.format.manifest import Manifest
+
+Ready = tuple[Build, Manifest | None]  # a graph, and the dataset that it appends to
+# Makes the checks that need no worker, and stays open for as long as the pipeline runs.
+Prepare = Callable[[Arguments, runners.Launch], AbstractContextManager[Ready]]
 
 
 @dataclass(frozen=True)
@@ -23,34 +28,21 @@ class Outcome:
     counters: Counter[str]
 
 
-@dataclass(frozen=True)
-class ReadyJob:
-    """A job that has passed every check that needs no worker."""
-
-    graph: AbstractContextManager[Build]  # open for as long as the pipeline runs
-    how: launch.Launch
-    path: str
-    previous: Manifest | None = None
-
-    def run(self, report: Report) -> Outcome:
-        with self.graph as build:
-            counters = launch.run(build, self.how, report)
-        return Outcome(self.path, read_committed(self.path), self.previous, counters)
-
-    def submit(self) -> Submission:
-        with self.graph as build:
-            return launch.submit(build, self.how, self.path)
-
-
-def choose_runner(arguments: Arguments) -> tuple[launch.Launch, Arguments]:
-    """The arguments come back with the staging folder that the runner needs."""
+def launch(
+    prepare: Prepare, arguments: Arguments, report: Report, may_submit: bool = False
+) -> Outcome | Submission:
+    """With `may_submit`, a job that is not to be waited for is only handed to its runner."""
     get, where = arguments.values.get, arguments.destination
-    how = launch.prepare(
+    how = runners.prepare(
         get("runner"), get("pipeline_options"), get("local_workers"), get("detach", False)
     )
-    if staging_dir := launch.place(how, where, arguments.sources):
+    if staging_dir := runners.place(how, where, arguments.sources):
         where = replace(where, staging_dir=folder("staging_dir", staging_dir))
-    return how, replace(arguments, destination=where)
+    with prepare(replace(arguments, destination=where), how) as (build, previous):
+        if may_submit and not how.waits:
+            return runners.submit(build, how, where.output)
+        counters = runners.run(build, how, report)
+    return Outcome(where.output, read_committed(where.output), previous, counters)
 
 
 def state_memory_need(vocab_size: int) -> None:

@@ -9,14 +9,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from beam_jobs.arguments.intake import make_intake
 from beam_jobs.arguments.parsed import Arguments
+from beam_jobs.arguments.request import make_intake
 from beam_jobs.arguments.table import OPTIONS
 from beam_jobs.errors import JobError, Unavailable, UsageError
 from beam_jobs.folder import cleanup, output
 from beam_jobs.folder.commit_status import checked_if_stopped
 from beam_jobs.folder.names import list_files
-from beam_jobs.jobs.launch import Outcome, ReadyJob, choose_runner, state_memory_need
+from beam_jobs.jobs.launch import Outcome, Ready, launch, state_memory_need
 from beam_jobs.objects.batches import Chooser
 from beam_jobs.objects.calls import Calls
 from beam_jobs.objects.options import Intake
@@ -27,7 +27,8 @@ from beam_jobs.objects.stage import Sighted, stage
 from beam_jobs.objects.steps import ReadFunction, read_input
 from beam_jobs.pipeline import graph
 from beam_jobs.progress import Advance
-from beam_jobs.runners import launch
+from beam_jobs.result import Submission
+from beam_jobs.runners.launch import Launch
 from beam_jobs.runners.local import Build, Report, default_workers
 from beam_jobs.staging.stager import Staged
 from tfreader.format.manifest import Manifest
@@ -91,7 +92,7 @@ def _stage_here(
 
 
 def _stage_inputs(
-    inputs: list[Any], reading: ReadFunction, intake: Intake, how: launch.Launch, report: Report
+    inputs: list[Any], reading: ReadFunction, intake: Intake, how: Launch, report: Report
 ) -> Build:
     chosen = how.options.get_all_options(drop_default=True)
     if not how.is_local or "direct_running_mode" in chosen:
@@ -109,41 +110,33 @@ def _stage_inputs(
 
 
 @contextlib.contextmanager
-def _withdrawn_on_failure(intake: Intake) -> Iterator[None]:
-    """No later run can use this one's files. A job elsewhere may still need them."""
+def _prepare(
+    source: Any, chooser: Chooser | None, report: Report, arguments: Arguments, how: Launch
+) -> Iterator[Ready]:
+    intake, old = make_intake(arguments, shuffle=False)
+    state_memory_need(intake.job.settings.vocab_size)
+    calls = Calls()
     try:
-        yield
-    except BaseException as error:
-        if not isinstance(error, Unavailable):
-            with contextlib.suppress(JobError, OSError):
-                cleanup.withdraw(intake.job.destination, intake.job.fingerprint)
+        with calls.unwrapped(), checked_if_stopped(intake.job):
+            if "read" in arguments.values:
+                reading = ReadFunction(arguments.values["read"], chooser, calls)
+                yield _stage_inputs(list(source), reading, intake, how, report), old
+            else:
+                batches = source_batches(source, "the source", chooser)
+                yield _stage_here(partial(stage, batches, intake, 0), intake, report), old
+    except Unavailable:  # a job elsewhere may still need this run's files
+        raise
+    except BaseException:  # no later run can use them
+        with contextlib.suppress(JobError, OSError):
+            cleanup.withdraw(intake.job.destination, intake.job.fingerprint)
         raise
 
 
-def run_save(source: Any, arguments: Arguments, report: Report) -> Outcome:
-    read = arguments.values.get("read")
-    if read is None:
+def run_save(source: Any, arguments: Arguments, report: Report) -> Outcome | Submission:
+    if "read" not in arguments.values:
         check_source(source, "The source")
     elif not isinstance(source, tuple):
         check_source(source, "The list of inputs")
-    chooser, calls = _chooser(arguments), Calls()
+    chooser = _chooser(arguments)
     cached, arguments = _cached(arguments)
-    if cached:
-        return cached
-    how, arguments = choose_runner(arguments)
-    intake, old = make_intake(arguments, shuffle=False)
-    state_memory_need(intake.job.settings.vocab_size)
-
-    def staging(advance: Advance) -> Generator[Sighted, None, None]:
-        yield from stage(source_batches(source, "the source", chooser), intake, 0, advance)
-
-    @contextlib.contextmanager
-    def staged() -> Iterator[Build]:
-        with _withdrawn_on_failure(intake), calls.unwrapped(), checked_if_stopped(intake.job):
-            if read is None:
-                yield _stage_here(staging, intake, report)
-            else:
-                reading = ReadFunction(read, chooser, calls)
-                yield _stage_inputs(list(source), reading, intake, how, report)
-
-    return ReadyJob(staged(), how, intake.job.destination.output, old).run(report)
+    return cached or launch(partial(_prepare, source, chooser, report), arguments, report)

@@ -5,6 +5,7 @@ from typing import Any
 
 import apache_beam as beam
 import pyarrow as pa
+from apache_beam import PTransform as PTransform  # the base of the public transforms
 from apache_beam.options.pipeline_options import GoogleCloudOptions
 
 from beam_jobs.objects import tables
@@ -16,8 +17,6 @@ from beam_jobs.pipeline.watcher import NOBODY
 from beam_jobs.scan.options import IngestRequest
 from beam_jobs.shards.plan import Contents
 from beam_jobs.staging.stager import Staged
-
-PTransform = beam.PTransform  # the base of the public transforms
 
 
 def temp_location(pipeline: beam.Pipeline) -> str | None:

@@ -6,8 +6,8 @@ import apache_beam as beam
 
 from beam_jobs.folder import cleanup
 from beam_jobs.objects.options import Intake, Transform
-from beam_jobs.objects.steps import ReadFunction
-from beam_jobs.pipeline.objects import ApplyTransform, Begin, Describe, ReadInputs
+from beam_jobs.objects.steps import ReadFunction, read_input
+from beam_jobs.pipeline.objects import ApplyTransform, Begin, Describe
 from beam_jobs.pipeline.transforms import Apply, Gather, Keyed, Only, Spread, side
 from beam_jobs.pipeline.watcher import Watcher
 from beam_jobs.scan import discover, reconcile, steps
@@ -137,7 +137,10 @@ def read_and_write(
     begun = side(pipeline | "Begin" >> Begin(intake, watcher))
     return (
         pipeline
-        | "Read" >> ReadInputs(inputs, reading, begun, watcher)
+        | beam.Impulse()
+        | "Inputs" >> beam.FlatMap(lambda _: enumerate(inputs)).with_output_types(Any)
+        | "SpreadInputs" >> Spread(lambda numbered: numbered[0])
+        | "Read" >> Apply(read_input, watcher, begun, reading)
         | "Describe" >> Describe(begun, watcher)
         | "Write" >> WriteStaged(watcher)
     )

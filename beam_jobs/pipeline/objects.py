@@ -1,7 +1,7 @@
 """The parts of a graph in which rows pass through the user's code."""
 
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import apache_beam as beam
@@ -45,23 +45,6 @@ def Describe(sighted: beam.PCollection, intake: Any, watcher: Watcher) -> Any:
     return (
         (staged, described | "Empty" >> Only(Staged)) | beam.Flatten(),
         described | "Contents" >> Only(Contents),
-    )
-
-
-@beam.ptransform_fn
-def ReadInputs(
-    pipeline: beam.Pipeline,
-    inputs: Sequence[Any],
-    reading: steps.ReadFunction,
-    intake: Any,
-    watcher: Watcher,
-) -> beam.PCollection:
-    return (
-        pipeline
-        | beam.Impulse()
-        | "Inputs" >> beam.FlatMap(lambda _: enumerate(inputs)).with_output_types(Any)
-        | "SpreadInputs" >> Spread(lambda numbered: numbered[0])
-        | "Read" >> Apply(steps.read_input, watcher, intake, reading)
     )
 
 

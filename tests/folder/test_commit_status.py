@@ -116,7 +116,8 @@ def test_a_rerun_of_ingest_finishes_the_clean_up(out, monkeypatch):
     with pytest.raises(JobError, match=f"(?s){COMMITTED}.*same command finishes the clean-up"):
         ingest_without_beam(source, out, append=True)
     monkeypatch.undo()
-    prepare_ingest(parse(inputs=source, output=out, append=True))
+    with prepare_ingest(parse(inputs=source, output=out, append=True), None):
+        pass
     ingest_without_beam(source, out, append=True)
     assert numbers(out) == [1, 2]
     assert not any(name.startswith("_staging") for name in files_of(out))

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from beam_jobs.arguments.intake import make_intake
 from beam_jobs.arguments.parsed import parse
+from beam_jobs.arguments.request import make_intake
 from beam_jobs.objects.batches import Chooser
 from beam_jobs.objects.sightings import add_sightings, conclude
 from beam_jobs.objects.source import source_batches
