@@ -16,9 +16,8 @@ from beam_jobs.arguments.keywords import (
     check_names,
 )
 from beam_jobs.arguments.parsed import parse
-from beam_jobs.jobs.adopt import prepare_adopt
 from beam_jobs.jobs.display import Progress
-from beam_jobs.jobs.ingest import prepare_ingest
+from beam_jobs.jobs.files import prepare_adopt, prepare_ingest
 from beam_jobs.jobs.launch import Outcome, launch
 from beam_jobs.jobs.save import run_save
 from beam_jobs.result import Result, Submission, result_of

@@ -6,10 +6,10 @@ from typing import Any, Unpack
 
 from beam_jobs import storage
 from beam_jobs.arguments.flags import flags_explained
+from beam_jobs.arguments.forms import plain
 from beam_jobs.arguments.keywords import PathLike, Paths, ReadOptions, WriteOptions, check_names
 from beam_jobs.arguments.parsed import parse
 from beam_jobs.arguments.request import make_intake, make_request
-from beam_jobs.arguments.values import plain
 from beam_jobs.errors import UsageError
 from beam_jobs.pipeline import embedded
 

@@ -4,8 +4,8 @@ import contextlib
 import re
 from collections.abc import Iterator
 
+from beam_jobs.arguments.forms import flag
 from beam_jobs.arguments.table import taken_by
-from beam_jobs.arguments.values import flag
 from beam_jobs.errors import JobError
 
 _FLAG = re.compile(r"(?<![\w'-])--[a-z][a-z-]*\b")

@@ -1,11 +1,13 @@
-"""Checks of the arguments about columns and CSV."""
+"""The forms of the options about columns and CSV."""
 
 import codecs
 import re
+from functools import partial
 from typing import Any
 
 from beam_jobs import storage
-from beam_jobs.arguments.values import flag, mapping, path, texts, wrong
+from beam_jobs.arguments import forms
+from beam_jobs.arguments.forms import Form, flag, mapping, repeated, texts, wrong
 from beam_jobs.errors import UsageError
 from beam_jobs.schema.options import MAX_COLUMNS, Pin
 from tfreader.format.schema import FeatureType
@@ -91,8 +93,36 @@ def types(name: str, value: Any) -> tuple[tuple[str, FeatureType], ...]:
 def pins(name: str, value: Any) -> tuple[Pin, ...]:
     from beam_jobs.schema.schema_file import parse_schema
 
-    location = path(value, flag(name))
+    location = forms.path(value, flag(name))
     try:
         return parse_schema(storage.read(location), location)
     except (FileNotFoundError, IsADirectoryError):
         raise UsageError(f"--schema: {printable(location)} is no file.") from None
+
+
+def _read_by_column(words: list[str], several: bool = False) -> dict[str, list[str]]:
+    values: dict[str, list[str]] = {}
+    for text in words:
+        column, _, rest = text.partition("=") if "=" in text else ("", "", text)
+        values.setdefault(column, []).extend(forms.items(rest) if several else [rest])
+    return values
+
+
+COLUMNS = repeated(
+    lambda _, value: texts(value),
+    "A,B,…",
+    from_text=lambda words: [item for text in words for item in forms.items(text)],
+    recorded=lambda _, value: list(texts(value)),
+)
+RENAMES = repeated(
+    renames, "OLD=NEW", lambda words: dict(forms.pairs(words, "--rename", "OLD=NEW"))
+)
+TYPES = repeated(
+    types, "COLUMN=TYPE", lambda words: dict(forms.pairs(words, "--type", "COLUMN=TYPE"))
+)
+SCHEMA = Form(pins, "FILE")
+DELIMITER = Form(delimiter, "CHAR")
+ENCODING = Form(encoding, "NAME")
+HEADER_NAMES = Form(header_names, "A,B,…", items)
+NULLS = repeated(column_pairs, "[COLUMN=]V,…", partial(_read_by_column, several=True), by_column)
+DATE_FORMATS = repeated(date_formats, "[COLUMN=]FORMAT", _read_by_column, by_column)

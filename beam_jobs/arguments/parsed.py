@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+from beam_jobs.arguments.forms import Values, flag, plain
 from beam_jobs.arguments.splits import split_rule
 from beam_jobs.arguments.table import INHERITED, OPTIONS
-from beam_jobs.arguments.values import Values, flag, plain
 from beam_jobs.errors import UsageError
 from beam_jobs.folder.options import Destination, SplitRule, WriteSettings
 from beam_jobs.scan.options import Inputs
@@ -78,9 +78,8 @@ def parse(**arguments: Any) -> Arguments:
     stated = {name: value for name, value in arguments.items() if value is not None}
     given = {name: plain(value) for name, value in stated.items() if OPTIONS[name].form.is_json}
     values = _typed({"output": "", **stated, **given})
-    parsed = Arguments(
-        given, values, _destination(values), _settings(given, values), _inputs(values)
-    )
+    where, settings = _destination(values), _settings(given, values)
+    parsed = Arguments(given, values, where, settings, _inputs(values))
     if "inputs" in arguments and not parsed.sources:
         raise UsageError("There is nothing to read.\nGive a file, a folder or a glob.")
     return parsed

@@ -1,4 +1,4 @@
-"""The split rule, from `splits`, `split_by`, `split_at` and `into`."""
+"""The forms of the options about splits, and the rule that they make together."""
 
 import itertools
 import math
@@ -8,10 +8,12 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
-from beam_jobs.arguments.values import Values, flag, mapping, path, texts, wrong
+from beam_jobs.arguments import forms
+from beam_jobs.arguments.forms import Form, Values, mapping, texts, wrong
+from beam_jobs.arguments.inputs import by_column
 from beam_jobs.errors import UsageError
 from beam_jobs.folder.options import SplitRule
-from tfreader.format.text import counted
+from tfreader.format.text import counted, quoted
 
 _NAME = re.compile(r"[^\W_][\w-]{0,49}")  # it names a folder
 _DEFAULT_NAMES = ("train", "val", "test")
@@ -71,14 +73,12 @@ def recorded_shares(name: str, value: Any) -> dict[str, int | str] | list[str]:
     return {split: int(each) if each % 1 == 0 else str(each) for split, each in found.items()}
 
 
-def one_split(name: str, value: Any) -> SplitRule:
-    return SplitRule(_checked_names([str(value)], name))
-
-
 def sources_by_split(name: str, value: Any) -> tuple[tuple[str, str], ...]:
     by_split = mapping(name, value, '{"test": "data/test-*.csv"}')
     splits = _checked_names(by_split, name)
-    return tuple((s, path(text, flag(name))) for s in splits for text in texts(by_split[s]))
+    return tuple(
+        (s, forms.path(text, forms.flag(name))) for s in splits for text in texts(by_split[s])
+    )
 
 
 def thresholds(name: str, value: Any) -> SplitRule:
@@ -91,6 +91,36 @@ def thresholds(name: str, value: Any) -> SplitRule:
     if len(set(dated)) > 1 or any(a >= b for a, b in itertools.pairwise(limits)):
         raise wrong(name, ",".join(texts(values)), "Give numbers, or dates, in rising order.")
     return SplitRule((), (), column, limits, dated[0])
+
+
+def _read_shares(text: str) -> dict[str, str] | list[str]:
+    parts = [part.strip() for part in text.split(",")]
+    if not any("=" in part for part in parts):
+        return parts
+    shares = dict(forms.pairs(parts, "--splits", "train=90,val=10"))
+    if len(shares) < len(parts):
+        raise UsageError(f"--splits: {quoted(text)} names a split twice.\nName each once.")
+    return shares
+
+
+def _read_thresholds(text: str) -> dict[str, list[str]]:
+    column, _, values = text.rpartition("=")
+    if not column or not values:
+        raise UsageError(f"--split-at: {quoted(text)} will not do.\nWrite COLUMN=V1,V2.")
+    return {column: forms.items(values)}
+
+
+def _read_sources(words: list[str]) -> dict[str, list[str]]:
+    globs: dict[str, list[str]] = {}
+    for name, pattern in forms.pairs(words, "--split-from", "NAME=GLOB"):
+        globs.setdefault(name, []).append(pattern)
+    return globs
+
+
+SPLIT = Form(lambda name, value: SplitRule(_checked_names([str(value)], name)), "SPLIT")
+SHARES = Form(shares, "NAME=SHARE,…", _read_shares, recorded_shares)
+THRESHOLDS = Form(thresholds, "COLUMN=V1,V2", _read_thresholds, by_column)
+SPLIT_SOURCES = forms.repeated(sources_by_split, "NAME=GLOB", _read_sources)
 
 
 def _named(rule: SplitRule, names: tuple[str, ...]) -> SplitRule:

@@ -5,7 +5,7 @@ A manifest lists the inherited options in the order of these rows.
 
 from dataclasses import dataclass
 
-from beam_jobs.arguments import forms, values
+from beam_jobs.arguments import forms, inputs, splits
 from tfreader.format.manifest import COMPRESSIONS, LAYOUTS
 from tfreader.format.vocabulary import DEFAULT_VOCAB_MIN_COUNT, DEFAULT_VOCAB_SIZE
 
@@ -29,19 +29,19 @@ class Option:
 
     @property
     def spelt_flag(self) -> str:
-        return values.flag(self.name) if self.flag is None else self.flag
+        return forms.flag(self.name) if self.flag is None else self.flag
 
 
 # fmt: off
 GROUPS = {
     "order and splits": (
-        Option("splits", forms.SHARES, WRITERS, "such as train=80,val=10,test=10 (default: train)",
+        Option("splits", splits.SHARES, WRITERS, "such as train=80,val=10,test=10 (default: train)",
                inherited=True, python="splits={NAME: SHARE}"),
-        Option("split_by", forms.text("COLUMN"), WRITERS,
+        Option("split_by", forms.Form(metavar="COLUMN"), WRITERS,
                "keep rows with the same value in one split", inherited=True),
-        Option("split_at", forms.THRESHOLDS, WRITERS,
+        Option("split_at", splits.THRESHOLDS, WRITERS,
                "split where a date or a number reaches these", inherited=True),
-        Option("split_from", forms.SPLIT_SOURCES, INGEST + ADOPT, "put these files in this split"),
+        Option("split_from", splits.SPLIT_SOURCES, INGEST + ADOPT, "put these files in this split"),
         Option("seed", forms.whole(0), WRITERS,
                "of the shuffle and of splits by ratio (default: 0)", inherited=True),
         Option("shuffle", forms.OFF, INGEST + SAVE, "keep source order",
@@ -62,45 +62,48 @@ GROUPS = {
                incidental=True, python="overwrite=True"),
         Option("append", forms.ON, WRITERS, "add the sources that the dataset has not seen",
                incidental=True, python="append=True"),
-        Option("into", forms.SPLIT, WRITERS, "with --append: put every new row in this split"),
+        Option("into", splits.SPLIT, WRITERS, "with --append: put every new row in this split"),
         Option("vocab_size", forms.whole(1), WRITERS + ADOPT,
                f"(default: {DEFAULT_VOCAB_SIZE})", inherited=True),
         Option("vocab_min_count", forms.whole(1), WRITERS + ADOPT,
                f"(default: {DEFAULT_VOCAB_MIN_COUNT})", inherited=True),
     ),
     "columns": (
-        Option("columns", forms.COLUMNS, READERS, "keep only these, in this order", inherited=True),
-        Option("exclude", forms.COLUMNS, READERS + ADOPT, "leave these out", inherited=True),
-        Option("rename", forms.RENAMES, READERS, "several old names may share a new one",
+        Option("columns", inputs.COLUMNS, READERS,
+               "keep only these, in this order", inherited=True),
+        Option("exclude", inputs.COLUMNS, READERS + ADOPT, "leave these out", inherited=True),
+        Option("rename", inputs.RENAMES, READERS, "several old names may share a new one",
                inherited=True, python="rename={OLD: NEW}"),
-        Option("types", forms.TYPES, TYPERS,
+        Option("types", inputs.TYPES, TYPERS,
                "int64, float32, float64, bool, string, bytes, date, timestamp, list<T> or T[N]",
                inherited=True, flag="--type", python="types={NAME: TYPE}"),
-        Option("schema", forms.SCHEMA, READERS, "pin names and types to a dataset's schema.json"),
+        Option("schema", inputs.SCHEMA, READERS, "pin names and types to a dataset's schema.json"),
     ),
     "CSV": (  # how one file is spelt says nothing of the next, so few of these are inherited
-        Option("delimiter", forms.DELIMITER, READERS, "one character, tab, or none for one column"),
+        Option("delimiter", inputs.DELIMITER, READERS,
+               "one character, tab, or none for one column"),
         Option("quote", forms.choice("double", "single", "backslash", "none"), READERS,
                "how cells are quoted"),
-        Option("encoding", forms.ENCODING, READERS, "such as utf-8, cp1252 or shift_jis"),
+        Option("encoding", inputs.ENCODING, READERS, "such as utf-8, cp1252 or shift_jis"),
         Option("header", forms.YES_NO, READERS, "whether the first row holds names"),
-        Option("names", forms.HEADER_NAMES, READERS, "the columns' names; I1..I13 is a range"),
+        Option("names", inputs.HEADER_NAMES, READERS, "the columns' names; I1..I13 is a range"),
         Option("skip_rows", forms.whole(0), READERS, "lines above the table"),
-        Option("decimal", forms.DECIMAL_MARK, READERS, "a point or a comma"),
-        Option("null_values", forms.NULLS, READERS, "more ways to be missing", inherited=True),
-        Option("date_format", forms.DATE_FORMATS, READERS, "such as %d/%m/%Y", inherited=True),
+        Option("decimal", forms.choice(".", ",", metavar="MARK"), READERS, "a point or a comma"),
+        Option("null_values", inputs.NULLS, READERS, "more ways to be missing", inherited=True),
+        Option("date_format", inputs.DATE_FORMATS, READERS, "such as %d/%m/%Y", inherited=True),
         Option("short_rows", forms.choice("reject", "pad"), READERS,
                "rows with too few cells (default: reject)"),
         Option("empty_rows", forms.choice("skip", "keep"), READERS,
                "rows of empty cells (default: skip)"),
     ),
     "faults": (
-        Option("max_bad_rows", forms.Form(values.bad_row_limit, "N|P%"), TYPERS,
+        Option("max_bad_rows", forms.BAD_ROWS, TYPERS,
                "set aside up to so many bad rows (default: 0)"),
     ),
     "running": (
         Option("local_workers", forms.whole(1), JOBS, "(default: all cores)", incidental=True),
-        Option("runner", forms.text("NAME"), JOBS, "DirectRunner (default), DataflowRunner, …",
+        Option("runner", forms.Form(metavar="NAME"), JOBS,
+               "DirectRunner (default), DataflowRunner, …",
                incidental=True),
         Option("piece_size", forms.SIZE, READERS,
                "how much of a source one task reads (default: 32MB)"),
@@ -114,7 +117,7 @@ GROUPS = {
         Option("transform", forms.FUNCTION, INGEST, "filters rows or derives columns", flag=""),
         Option("read", forms.FUNCTION, SAVE, "gives the source of one input", flag=""),
         Option("shard_func", forms.FUNCTION, SAVE, "gives an element's shard", flag=""),
-        Option("reuse_key", forms.text(""), SAVE, "keep a dataset that has this key", flag=""),
+        Option("reuse_key", forms.Form(), SAVE, "keep a dataset that has this key", flag=""),
         Option("pipeline_options", forms.OBJECT, JOBS, "Beam's flags, or PipelineOptions", flag=""),
         Option("progress", forms.OBJECT, JOBS, "True prints it to standard error", flag=""),
     ),

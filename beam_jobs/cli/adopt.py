@@ -4,6 +4,7 @@ import argparse
 import time
 from dataclasses import replace
 
+from beam_jobs.arguments.parsed import parse
 from beam_jobs.arguments.table import ABOUT, taken_by
 from beam_jobs.cli.job_flags import add_flag, add_sources, job_arguments
 
@@ -19,10 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from beam_jobs.arguments.parsed import parse
     from beam_jobs.cli.summary import print_summary
-    from beam_jobs.jobs.adopt import prepare_adopt
     from beam_jobs.jobs.display import Progress
+    from beam_jobs.jobs.files import prepare_adopt
     from beam_jobs.jobs.launch import launch
 
     started = time.monotonic()

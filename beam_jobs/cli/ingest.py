@@ -3,6 +3,7 @@
 import argparse
 import time
 
+from beam_jobs.arguments.parsed import parse
 from beam_jobs.arguments.table import ABOUT, GROUPS, OPTIONS
 from beam_jobs.cli.job_flags import add_flag, add_sources, job_arguments
 
@@ -20,8 +21,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     started = time.monotonic()
-    from beam_jobs.arguments.parsed import parse
-
     arguments = parse(**job_arguments(args))
     if args.dry_run:
         from beam_jobs.cli.dry_run import dry_run
@@ -30,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
 
     from beam_jobs.cli.summary import print_summary
     from beam_jobs.jobs.display import Progress
-    from beam_jobs.jobs.ingest import prepare_ingest
+    from beam_jobs.jobs.files import prepare_ingest
     from beam_jobs.jobs.launch import launch
 
     with Progress() as report:

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
+from beam_jobs.arguments.forms import folder
 from beam_jobs.arguments.parsed import Arguments
-from beam_jobs.arguments.values import folder
 from beam_jobs.folder.commit_status import read_committed
 from beam_jobs.result import Submission
 from beam_jobs.runners import launch as runners

@@ -1,7 +1,7 @@
 """Stage a chunk that cannot be read again, under a name that no other attempt will use."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
@@ -127,7 +127,7 @@ def stage_chunk(chunk: Batch, intake: Intake, order: int, split: str = "") -> Si
 
 def stage(
     batches: Iterable[Batch], intake: Intake, order: int, advance: Advance, split: str = ""
-) -> Iterator[Sighted]:
+) -> Generator[Sighted, None, None]:
     """Chunks get the orders from `order` on. What is wrong between them shows at once."""
     seen: Sightings = {}
     for number, chunk in enumerate(chunks(batches), order):

@@ -7,8 +7,8 @@ from typing import Any
 import apache_beam as beam
 
 from beam_jobs.errors import as_job_error
-from beam_jobs.pipeline import failures, monitor
-from beam_jobs.pipeline.watcher import Watcher
+from beam_jobs.pipeline import failures
+from beam_jobs.pipeline.watcher import Stopped, Watcher
 
 NAMESPACE = "tfshards"
 
@@ -21,7 +21,7 @@ class _Call(beam.DoFn):
 
     def process(self, element: tuple[Any, Any], *sides: Any) -> Iterator[Any]:
         key, value = element
-        watching = monitor.find(self._watcher.monitor_name)
+        watching = self._watcher.monitor()
         position = self._number, key if isinstance(key, int) else 0
 
         def advance(counter: str, amount: int) -> None:
@@ -35,7 +35,7 @@ class _Call(beam.DoFn):
             if watching:
                 watching.check(position)
             yield from self._function(value, *sides, advance)
-        except monitor.Stopped:
+        except Stopped:
             pass
         except Exception as error:
             known = as_job_error(error)
@@ -47,18 +47,12 @@ class _Call(beam.DoFn):
                 raise
 
 
-class Apply(beam.PTransform):
+@beam.ptransform_fn
+def Apply(
+    elements: beam.PCollection, function: Callable, watcher: Watcher, *sides: Any
+) -> beam.PCollection:
     """Apply `function(value, *sides, advance)` to the values of keyed elements."""
-
-    def __init__(
-        self, function: Callable[..., Iterable[Any]], watcher: Watcher, *sides: Any
-    ) -> None:
-        super().__init__()
-        self._function, self._watcher, self._sides = function, watcher, sides
-
-    def expand(self, elements: beam.PCollection) -> beam.PCollection:
-        call = _Call(self._function, self._watcher)
-        return elements | beam.ParDo(call, *self._sides).with_output_types(Any)
+    return elements | beam.ParDo(_Call(function, watcher), *sides).with_output_types(Any)
 
 
 def side(values: beam.PCollection) -> Any:

@@ -1,14 +1,69 @@
-"""Who follows a job, and how a step tells them that the job has seen its sources."""
+"""How the steps of a job reach its launcher: through a monitor in one process, or through a file.
 
+A step that fails tells the monitor, if there is one, and does not raise. The pipeline then drains:
+work that comes earlier in the input goes on, so that the fault reported is always the first one,
+and all else is skipped.
+"""
+
+from __future__ import annotations
+
+import contextlib
 import json
 import logging
+import threading
+import uuid
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
 from beam_jobs import storage
 from beam_jobs.folder.job import Job
 from beam_jobs.folder.options import Destination, WriteSettings
 from beam_jobs.folder.output import read_optional
-from beam_jobs.pipeline import monitor
+
+# A step's number in the pipeline, and its element's place among that step's.
+Position = tuple[int, int]
+
+_MONITORS: dict[str, Monitor] = {}
+
+
+class Stopped(BaseException):
+    """Unwinds a step whose work is no longer wanted."""
+
+
+class Monitor:
+    def __init__(self) -> None:
+        self.name = uuid.uuid4().hex
+        self.counters: Counter[str] = Counter()
+        self.job: Job | None = None
+        self.failure: BaseException | None = None
+        self._failed_at: Position = (0, 0)
+        self._lock = threading.Lock()
+
+    @contextlib.contextmanager
+    def reachable(self) -> Iterator[None]:
+        _MONITORS[self.name] = self
+        try:
+            yield
+        finally:
+            del _MONITORS[self.name]
+
+    def fail(self, position: Position, error: BaseException) -> None:
+        with self._lock:
+            if self.failure is None or position < self._failed_at:
+                self.failure, self._failed_at = error, position
+
+    def check(self, position: Position) -> None:
+        if self.failure is not None and position >= self._failed_at:
+            raise Stopped
+
+    def count(self, counter: str, amount: int) -> None:
+        with self._lock:
+            self.counters[counter] += amount
+
+    def snapshot(self) -> Counter[str]:
+        with self._lock:
+            return self.counters.copy()
 
 
 @dataclass(frozen=True)
@@ -16,9 +71,13 @@ class Watcher:
     monitor_name: str = ""  # of a launcher that runs the steps in its own process
     path: str = ""  # of a file that a launcher on another machine waits for
 
+    def monitor(self) -> Monitor | None:
+        """None on a worker in another process."""
+        return _MONITORS.get(self.monitor_name)
+
     def announce(self, job: Job, warnings: tuple[str, ...] = ()) -> None:
         """Tell the launcher which files are the job's, so that it can clean up after a failure."""
-        if watching := monitor.find(self.monitor_name):
+        if watching := self.monitor():
             watching.job = job
             return
         for warning in warnings:

@@ -21,8 +21,7 @@ from beam_jobs.folder import cleanup, output
 from beam_jobs.folder.commit_status import has_committed
 from beam_jobs.folder.job import Job
 from beam_jobs.pipeline import failures
-from beam_jobs.pipeline.monitor import Monitor
-from beam_jobs.pipeline.watcher import Watcher
+from beam_jobs.pipeline.watcher import Monitor, Watcher
 
 Build = Callable[[beam.Pipeline, Watcher], object]  # adds a job's steps
 Report = Callable[[Counter[str]], None]

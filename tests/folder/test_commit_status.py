@@ -8,7 +8,7 @@ from beam_jobs import JobError, storage
 from beam_jobs.arguments.parsed import parse
 from beam_jobs.errors import GOES_ON, RUN_AGAIN, RunnerStopped, Unavailable
 from beam_jobs.folder import cleanup
-from beam_jobs.jobs.ingest import prepare_ingest
+from beam_jobs.jobs.files import prepare_ingest
 from beam_jobs.runners import launch
 from beam_jobs.shards import commit
 from beam_jobs.storage.local import LocalStore

@@ -10,9 +10,11 @@ import numpy as np
 import pytest
 from apache_beam.portability.api import beam_runner_api_pb2
 
+import beam_jobs
 from beam_jobs.arguments.parsed import parse
 from beam_jobs.errors import JobError
-from beam_jobs.jobs.ingest import prepare_ingest
+from beam_jobs.jobs.files import prepare_ingest
+from beam_jobs.jobs.launch import launch
 from beam_jobs.pipeline import failures
 from beam_jobs.runners.dataflow import defaults
 from beam_jobs.scan import file_notes
@@ -38,15 +40,16 @@ def ingest(service, output, *more, sources=SOURCES):
     return cli("ingest", sources, "-o", output, *FLAGS, *service.flags, *more)
 
 
-def prepared(service, output, *flags, sources=SOURCES, **more):
+def launched(service, output, *flags, sources=SOURCES, report=lambda counters: None, **more):
     more["pipeline_options"] = [*service.flags, *flags]
-    return prepare_ingest(parse(inputs=sources, output=output, **more))
+    arguments = parse(inputs=sources, output=output, **more)
+    return launch(prepare_ingest, arguments, report, may_submit="detach" in more)
 
 
 def submitted(service, output, *flags, **more):
     """The job that the service is given, and does not run."""
     service.work = lambda job: None
-    prepared(service, output, *flags, detach=True, **more).submit()
+    launched(service, output, *flags, detach=True, **more)
     return service.job
 
 
@@ -59,7 +62,7 @@ def test_a_job_gives_the_bytes_of_a_local_run_and_leaves_nothing_else(service, p
 
 def test_rows_are_staged_in_the_temp_location_and_counted(service, proxy):
     out, temp = f"{proxy.folder}/out", f"{proxy.folder}/temp"
-    outcome = prepared(service, out, f"--temp_location={temp}/").run(lambda counters: None)
+    outcome = launched(service, out, f"--temp_location={temp}/")
     staged = [r.name for r in proxy.requests if r.method == "POST" and r.name.endswith(".blocks")]
     assert staged and all(f"{ROOT}/{name}".startswith(f"{temp}/tfshards-") for name in staged)
     assert not files_of(temp)
@@ -88,7 +91,7 @@ def test_progress_and_warnings_come_while_the_job_runs(service, proxy, monkeypat
                 hold.set()
 
     proxy.rule = rule
-    prepared(service, proxy.folder).run(report)
+    launched(service, proxy.folder, report=report)
     said = "".join(seen)
     assert said.count("Dataflow: Quota\\x1b[2J exceeded.") == 1 and said.endswith("released")
     assert "b.csv.gz: over 1.0 kB that only one worker can read" in said
@@ -152,7 +155,7 @@ def test_a_service_that_falls_silent_leaves_the_job_running(service, proxy, monk
 def test_a_detached_job_commits_by_itself(service, proxy):
     go = threading.Event()
     service.work = lambda job: go.wait(20) and service.run_staged(job)
-    job = prepared(service, proxy.folder, detach=True).submit()
+    job = launched(service, proxy.folder, detach=True)
     assert (job.path, job.job_id, job.url) == (proxy.folder, JOB_ID, URL)
     assert "manifest.json" not in files_of(proxy.folder)
     go.set()
@@ -273,7 +276,7 @@ def test_a_wrong_call_is_refused(proxy, monkeypatch, tmp_path, words, said):
 
 def test_only_dataflow_detaches(tmp_path):
     with pytest.raises(ValueError, match="--detach is for jobs on Dataflow"):
-        prepare_ingest(parse(inputs="a.csv", output=tmp_path, detach=True))
+        beam_jobs.ingest("a.csv", tmp_path, detach=True)
 
 
 def test_a_missing_extra_is_named(service, proxy, monkeypatch):

@@ -11,8 +11,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from beam_jobs.arguments.parsed import parse
-from beam_jobs.jobs.ingest import prepare_ingest
+import beam_jobs
 from tests.harness import cli, head
 from tests.runners.dataflow import dataflow_worker
 from tests.runners.dataflow.dataflow_service import requirements_of, staged_files
@@ -48,9 +47,7 @@ def test_the_staged_package_runs_the_job_in_a_clean_environment(service, proxy, 
     sources, out = f"{proxy.folder}/in", f"{proxy.folder}/out"
     buckets.write_sources(sources)
     service.work = lambda job: None
-    prepare_ingest(
-        parse(inputs=sources, output=out, detach=True, pipeline_options=service.flags)
-    ).submit()
+    beam_jobs.ingest(sources, out, detach=True, pipeline_options=service.flags)
     staged = staged_files(service.job)
     for name, content in staged.items():
         (tmp_path / name).write_bytes(content)

@@ -1,9 +1,10 @@
-"""The job of `tfshards ingest` and of `beam_jobs.ingest`."""
+"""The jobs whose sources are files: `ingest` and `adopt`."""
 
 import contextlib
 from collections.abc import Iterator
 from functools import partial
 
+from beam_jobs.adoption.options import Adoption
 from beam_jobs.arguments.parsed import Arguments
 from beam_jobs.arguments.request import existing_pins, make_request
 from beam_jobs.errors import Unavailable
@@ -11,11 +12,12 @@ from beam_jobs.folder import cleanup, output
 from beam_jobs.jobs.launch import Ready, state_memory_need
 from beam_jobs.objects.options import Transform
 from beam_jobs.pipeline import graph
+from beam_jobs.pipeline.adopt import adopt
 from beam_jobs.runners.launch import Launch
 
 
 @contextlib.contextmanager
-def prepare_ingest(arguments: Arguments, _: Launch) -> Iterator[Ready]:
+def prepare_ingest(arguments: Arguments, how: Launch) -> Iterator[Ready]:
     request, old = make_request(arguments)
     state_memory_need(request.settings.vocab_size)
     where = request.destination
@@ -29,3 +31,12 @@ def prepare_ingest(arguments: Arguments, _: Launch) -> Iterator[Ready]:
         transform = Transform(arguments.values["transform"], pins)
     with transform.calls.unwrapped() if transform else contextlib.nullcontext():
         yield partial(graph.ingest, request, transform), old
+
+
+@contextlib.contextmanager
+def prepare_adopt(arguments: Arguments, how: Launch) -> Iterator[Ready]:
+    what, settings = arguments.inputs, arguments.settings
+    where, _ = output.inspect(arguments.destination)
+    state_memory_need(settings.vocab_size)
+    adoption = Adoption(what.patterns, what.split_from, what.columns.exclude, settings, where)
+    yield partial(adopt, adoption), None
