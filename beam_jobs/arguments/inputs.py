@@ -123,6 +123,6 @@ TYPES = repeated(
 SCHEMA = Form(pins, "FILE")
 DELIMITER = Form(delimiter, "CHAR")
 ENCODING = Form(encoding, "NAME")
-HEADER_NAMES = Form(header_names, "A,B,…", items)
+HEADER_NAMES = Form(header_names, "A,B,…", forms.items)
 NULLS = repeated(column_pairs, "[COLUMN=]V,…", partial(_read_by_column, several=True), by_column)
 DATE_FORMATS = repeated(date_formats, "[COLUMN=]FORMAT", _read_by_column, by_column)

@@ -12,7 +12,7 @@ from beam_jobs.folder.names import SOURCES_NAME
 from beam_jobs.objects.options import Intake
 from beam_jobs.scan.options import IngestRequest
 from beam_jobs.schema.lattice import NULL
-from beam_jobs.schema.options import Pin
+from beam_jobs.schema.options import ColumnOptions, Pin
 from beam_jobs.schema.schema_file import SCHEMA_NAME, parse_schema
 from tfreader.format.checksums import read_checked
 from tfreader.format.manifest import Manifest
@@ -45,9 +45,9 @@ def existing_pins(old: Manifest, folder: str) -> tuple[Pin, ...]:
     )
 
 
-def _appended_pins(existing: tuple[Pin, ...], asked: tuple[Pin, ...]) -> tuple[Pin, ...]:
-    pins = {pin.name: pin for pin in existing}
-    for pin in asked:
+def _appending(columns: ColumnOptions, old: Manifest, folder: str) -> ColumnOptions:
+    pins = {pin.name: pin for pin in existing_pins(old, folder)}
+    for pin in columns.pins:
         was = pins[pin.name].type if pin.name in pins else None
         if was and pin.type not in (None, was):
             raise UsageError(
@@ -55,7 +55,7 @@ def _appended_pins(existing: tuple[Pin, ...], asked: tuple[Pin, ...]) -> tuple[P
                 "Write a new dataset with --overwrite to change it."
             )
         pins[pin.name] = replace(pin, type=was or pin.type)
-    return tuple(pins.values())
+    return replace(columns, pins=tuple(pins.values()), appending=True)
 
 
 def _inspected(arguments: Arguments) -> tuple[Arguments, Manifest | None]:
@@ -90,8 +90,7 @@ def make_request(arguments: Arguments) -> tuple[IngestRequest, Manifest | None]:
             "Append with beam_jobs.ingest(…, transform=…)."
         )
     if old:
-        pins = _appended_pins(existing_pins(old, where.output), columns.pins)
-        columns = replace(columns, pins=pins, appending=True)
+        columns = _appending(columns, old, folder)
     return IngestRequest(replace(what, columns=columns), how, where), old
 
 
@@ -105,6 +104,7 @@ def make_intake(arguments: Arguments, shuffle: bool = True) -> tuple[Intake, Man
     job = replace(Job.of(how, where, uuid.uuid4().hex), repeatable=False)
     if old is None:
         return Intake(job, columns, how.splits.names), None
-    columns = replace(columns, pins=existing_pins(old, where.output), appending=True)
     kept = {role: name for role, name in old.files.items() if role == SOURCES_NAME}
-    return Intake(job, columns, how.splits.names, old.leaves, kept), old
+    return Intake(
+        job, _appending(columns, old, where.output), how.splits.names, old.leaves, kept
+    ), old

@@ -32,10 +32,7 @@ def launch(
     prepare: Prepare, arguments: Arguments, report: Report, may_submit: bool = False
 ) -> Outcome | Submission:
     """With `may_submit`, a job that is not to be waited for is only handed to its runner."""
-    get, where = arguments.values.get, arguments.destination
-    how = runners.prepare(
-        get("runner"), get("pipeline_options"), get("local_workers"), get("detach", False)
-    )
+    how, where = runners.prepare(arguments.values), arguments.destination
     if staging_dir := runners.place(how, where, arguments.sources):
         where = replace(where, staging_dir=folder("staging_dir", staging_dir))
     with prepare(replace(arguments, destination=where), how) as (build, previous):

@@ -1,8 +1,9 @@
 """Run a job on the runner that the user chose."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import (
@@ -52,28 +53,24 @@ class Launch:
         return not (self.detach or (self.is_dataflow and builds_only))
 
 
-def prepare(
-    runner: str | None,
-    given: Sequence[str] | PipelineOptions | None,
-    local_workers: int | None,
-    detach: bool = False,
-) -> Launch:
+def prepare(arguments: Mapping[str, Any]) -> Launch:
+    given = arguments.get("pipeline_options")
     if isinstance(given, PipelineOptions):  # copied, since a run changes its options
         options = PipelineOptions([], **given.get_all_options(drop_default=True))
     else:
         options = PipelineOptions(checked(given or ()))
-    if runner:
+    if runner := arguments.get("runner"):
         options.view_as(StandardOptions).runner = runner
-    launch = Launch(options, local_workers, detach)
+    launch = Launch(options, arguments.get("local_workers"), arguments.get("detach", False))
     if launch.is_local and options.view_as(TestOptions).dry_run:
         raise UsageError("Beam's --dry_run does nothing on this runner.\nDid you mean --dry-run?")
     if "dask" in launch.runner.lower():
         raise UsageError("DaskRunner can report success with wrong results.\nUse another runner.")
     if launch.is_dataflow:
-        if local_workers:
+        if launch.local_workers:
             raise UsageError("--local-workers does nothing on Dataflow.\nPass --max_num_workers.")
         defaults.complete(options)
-    elif detach:
+    elif launch.detach:
         raise UsageError("--detach is for jobs on Dataflow.\nPass --runner DataflowRunner.")
     return launch
 

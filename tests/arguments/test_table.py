@@ -69,7 +69,20 @@ def test_recorded_options_have_release_1s_spelling_and_order():
         "splits": {"low": 0.5, "high": "2"},
         "delimiter": "tab",
     }
-    assert list(parse(output="out", **options).settings.recorded.items()) ==   File "/tmp/scratch-options/r1.py", line 5
+    assert list(parse(output="out", **options).settings.recorded.items()) == [
+        ("splits", {"low": "1/2", "high": 2}),
+        ("split_at", {"a": ["3"]}),
+        ("seed", 0),
+        ("shard_size", 1000000),
+        ("vocab_size", 5),
+        ("vocab_min_count", 2),
+        ("columns", ["a", "c"]),
+        ("exclude", ["x"]),
+        ("rename", {"b": " c"}),
+        ("types", {"a": "int64"}),
+        ("null_values", {"a": ["-1"]}),
+        ("date_format", {"": ["%d/%m/%Y"]}),
+    ]
 
 
 def test_the_reuse_digest_is_release_1s(tmp_path):
@@ -85,4 +98,4 @@ def test_the_reuse_digest_is_release_1s(tmp_path):
         "pipeline_options": [],
     }
     beam_jobs.save([{"n": 1}], tmp_path / "out", **options)
-    assert manifest_of(tmp_path / "out")["options"]["reuse_options"] == SyntaxError: invalid syntax
+    assert manifest_of(tmp_path / "out")["options"]["reuse_options"] == "5d7e796336c8b81c"
