@@ -6,7 +6,7 @@ from beam_jobs.adoption import survey
 from beam_jobs.adoption.index import index_file
 from beam_jobs.adoption.options import Adoption
 from beam_jobs.pipeline.graph import CommitShards
-from beam_jobs.pipeline.transforms import Apply, Gather, Only, Spread, side
+from beam_jobs.pipeline.transforms import Apply, Gather, Only, Spread, Start, side
 from beam_jobs.pipeline.watcher import Watcher
 from beam_jobs.shards.plan import Outline
 
@@ -14,8 +14,7 @@ from beam_jobs.shards.plan import Outline
 def adopt(adoption: Adoption, pipeline: beam.Pipeline, watcher: Watcher) -> beam.PCollection:
     decided = (
         pipeline
-        | "Begin" >> beam.Impulse()
-        | "Adoption" >> beam.Map(lambda _: (0, adoption))
+        | "Adoption" >> Start(adoption)
         | "List" >> Apply(survey.find_files, watcher)
         | "SpreadFiles" >> Spread(lambda found: found.number)
         | "Examine" >> Apply(survey.examine, watcher)

@@ -8,7 +8,7 @@ from beam_jobs.folder import cleanup
 from beam_jobs.objects.options import Intake, Transform
 from beam_jobs.objects.steps import ReadFunction, read_input
 from beam_jobs.pipeline.objects import ApplyTransform, Begin, Describe
-from beam_jobs.pipeline.transforms import Apply, Gather, Keyed, Only, Spread, side
+from beam_jobs.pipeline.transforms import Apply, Gather, Keyed, Only, Spread, Start, side
 from beam_jobs.pipeline.watcher import Watcher
 from beam_jobs.scan import discover, reconcile, steps
 from beam_jobs.scan.options import IngestRequest
@@ -27,8 +27,7 @@ def ScanSources(begin: beam.Pipeline, request: IngestRequest, watcher: Watcher) 
     """From nothing to the `Staged` files of all pieces, and their `Contents`."""
     started = (
         begin
-        | "Begin" >> beam.Impulse()
-        | "Request" >> beam.Map(lambda _: (0, request))
+        | "Request" >> Start(request)
         | "List" >> Apply(discover.discover, watcher)
         | "SpreadSources" >> Spread(lambda batch: batch.number)
         | "Probe" >> Apply(discover.open_sources, watcher, request)

@@ -12,7 +12,7 @@ from beam_jobs.objects.batches import Batch, Batcher, Chunker
 from beam_jobs.objects.options import Intake, Transform
 from beam_jobs.objects.sightings import add_sightings
 from beam_jobs.objects.stage import ORDER_STEP, Sighted, stage_chunk
-from beam_jobs.pipeline.transforms import Apply, Keyed, Only, Spread, side
+from beam_jobs.pipeline.transforms import Apply, Keyed, Only, Spread, Start, side
 from beam_jobs.pipeline.watcher import Watcher
 from beam_jobs.shards.plan import Contents
 from beam_jobs.staging.stager import Staged
@@ -21,12 +21,7 @@ from beam_jobs.staging.stager import Staged
 @beam.ptransform_fn
 def Begin(pipeline: beam.Pipeline, intake: Intake, watcher: Watcher) -> beam.PCollection:
     """The `Intake`, once its job may write."""
-    begun = (
-        pipeline
-        | beam.Impulse()
-        | "Intake" >> beam.Map(lambda _: (0, intake))
-        | "Mark" >> Apply(steps.begin, watcher)
-    )
+    begun = pipeline | "Intake" >> Start(intake) | "Mark" >> Apply(steps.begin, watcher)
     begun | "Announce" >> beam.Map(lambda each: watcher.announce(each.job))
     return begun
 

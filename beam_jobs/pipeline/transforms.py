@@ -61,6 +61,11 @@ def side(values: beam.PCollection) -> Any:
 
 
 @beam.ptransform_fn
+def Start(pipeline: beam.Pipeline, value: Any) -> beam.PCollection:
+    return pipeline | beam.Impulse() | beam.Map(lambda _: (0, value))
+
+
+@beam.ptransform_fn
 def Only(elements: beam.PCollection, kind: type) -> beam.PCollection:
     return elements | beam.Filter(lambda element: isinstance(element, kind))
 

@@ -31,7 +31,7 @@ _KNOWN = ("DirectRunner", "DataflowRunner", "FlinkRunner", "SparkRunner", "Prism
 class Launch:
     options: PipelineOptions
     local_workers: int | None
-    detach: bool = False
+    detach: bool
 
     @property
     def runner(self) -> str:
