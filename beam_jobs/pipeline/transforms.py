@@ -7,8 +7,8 @@ from typing import Any
 import apache_beam as beam
 
 from beam_jobs.errors import as_job_error
-from beam_jobs.folder.job import Job
-from beam_jobs.pipeline import announcement, failures, monitor
+from beam_jobs.pipeline import failures
+from beam_jobs.pipeline.watcher import Stopped, Watcher
 
 NAMESPACE = "tfshards"
 
@@ -16,12 +16,12 @@ _NUMBERS = itertools.count(1)  # a step is built after those that it depends on
 
 
 class _Call(beam.DoFn):
-    def __init__(self, function: Callable[..., Iterable[Any]], watcher: str) -> None:
+    def __init__(self, function: Callable[..., Iterable[Any]], watcher: Watcher) -> None:
         self._function, self._watcher, self._number = function, watcher, next(_NUMBERS)
 
     def process(self, element: tuple[Any, Any], *sides: Any) -> Iterator[Any]:
         key, value = element
-        watching = monitor.find(self._watcher)
+        watching = self._watcher.monitor()
         position = self._number, key if isinstance(key, int) else 0
 
         def advance(counter: str, amount: int) -> None:
@@ -35,7 +35,7 @@ class _Call(beam.DoFn):
             if watching:
                 watching.check(position)
             yield from self._function(value, *sides, advance)
-        except monitor.Stopped:
+        except Stopped:
             pass
         except Exception as error:
             known = as_job_error(error)
@@ -47,24 +47,22 @@ class _Call(beam.DoFn):
                 raise
 
 
-class Apply(beam.PTransform):
-    """Apply `function(value, *sides, advance)` to the values of keyed elements.
-
-    `watcher` names the launcher's monitor, if there is one.
-    """
-
-    def __init__(self, function: Callable[..., Iterable[Any]], watcher: str, *sides: Any) -> None:
-        super().__init__()
-        self._function, self._watcher, self._sides = function, watcher, sides
-
-    def expand(self, elements: beam.PCollection) -> beam.PCollection:
-        call = _Call(self._function, self._watcher)
-        return elements | beam.ParDo(call, *self._sides).with_output_types(Any)
+@beam.ptransform_fn
+def Apply(
+    elements: beam.PCollection, function: Callable, watcher: Watcher, *sides: Any
+) -> beam.PCollection:
+    """Apply `function(value, *sides, advance)` to the values of keyed elements."""
+    return elements | beam.ParDo(_Call(function, watcher), *sides).with_output_types(Any)
 
 
 def side(values: beam.PCollection) -> Any:
     """A side input of one value, which is absent only where no step will ask for it."""
     return beam.pvalue.AsSingleton(values, default_value=None)
+
+
+@beam.ptransform_fn
+def Start(pipeline: beam.Pipeline, value: Any) -> beam.PCollection:
+    return pipeline | beam.Impulse() | beam.Map(lambda _: (0, value))
 
 
 @beam.ptransform_fn
@@ -86,11 +84,3 @@ def Gather(elements: beam.PCollection, key: Callable[[Any], Any] = lambda _: 0) 
 def Spread(elements: beam.PCollection, number: Callable[[Any], int]) -> beam.PCollection:
     """Deal elements to all workers. A runner would keep a fan-out on the one it came from."""
     return elements | Gather(number) | beam.FlatMapTuple(lambda n, some: ((n, e) for e in some))
-
-
-def announce(job: Job, watcher: str, warnings: tuple[str, ...] = ()) -> None:
-    """Tell the launcher which files are the job's, so that it can remove them after a failure."""
-    if watching := monitor.find(watcher):
-        watching.job = job
-    else:
-        announcement.post(watcher, job, warnings)
