@@ -10,8 +10,9 @@ from beam_jobs.folder.names import list_files, staging_root, writer_of
 from beam_jobs.progress import READ_BYTES, Advance
 from beam_jobs.scan.options import IngestRequest
 from beam_jobs.scan.seen import read_seen, unseen
+from beam_jobs.sources.formats import Probed, probe
 from beam_jobs.sources.listing import Ours, Source, list_sources
-from beam_jobs.sources.probe import EmptyFile, Probed, probe
+from beam_jobs.sources.table import EmptyFile
 
 _BATCH, _BATCH_BYTES = 200, 256 << 20  # a TFRecord file is probed to its end
 _PROBERS = 8

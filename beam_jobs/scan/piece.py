@@ -6,7 +6,6 @@ import operator
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from beam_jobs import storage
 from beam_jobs.folder import receipts
 from beam_jobs.folder.job import file_id
 from beam_jobs.progress import READ_BYTES, READ_ROWS, REUSED_PIECES, Advance, muted
@@ -16,14 +15,11 @@ from beam_jobs.schema.evidence import Evidence, merged
 from beam_jobs.schema.inference import Reading
 from beam_jobs.schema.normalise import Choice
 from beam_jobs.sources.chunks import PieceReader
-from beam_jobs.sources.csv.charset import WESTERN
-from beam_jobs.sources.csv.cuts import Cut, PartReader, confirm, locate
-from beam_jobs.sources.pieces import Piece, PiecePart
+from beam_jobs.sources.pieces import Piece
+from beam_jobs.sources.table import Cut, LateNote, PartTask
 from beam_jobs.staging.assign import assign
 from beam_jobs.staging.convert import convert
 from beam_jobs.staging.stager import Staged, staged_file
-
-TOTALS, LATE_WESTERN = "ends with totals", "is Windows-1252 after its sample"
 
 Finals = Mapping[str, Reading]
 
@@ -38,7 +34,7 @@ class Findings:
 
     evidence: Mapping[str, Evidence] = field(default_factory=dict)
     skipped: Mapping[str, int] = field(default_factory=dict)
-    files: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the first few of a kind
+    files: Mapping[LateNote, tuple[str, ...]] = field(default_factory=dict)  # the first few
 
     def __add__(self, other: Findings) -> Findings:
         return Findings(
@@ -55,7 +51,7 @@ class Receipt:
     size: int
     findings: bytes  # packed, since only one step reads them and a wide table has many
     choices: Mapping[str, frozenset[Choice]]
-    cuts: Mapping[int, Cut]
+    cut: Cut | None  # of a range
 
 
 @dataclass(frozen=True)
@@ -64,7 +60,7 @@ class Scanned:
 
     piece: Piece
     receipt: int | None  # None where a fault may be due to a wrong guess of the start
-    cut: Cut | None  # of a piece that is a range of a CSV file
+    cut: Cut | None  # of a piece that is a range of a file's bytes
     shift: int = 0  # to add to the receipt's lines
 
 
@@ -91,15 +87,13 @@ def _stage(
             stager.add(*features, splits, survey.staging.splits)
             advance(READ_ROWS, len(splits))
             del features
-    cuts = [(piece.parts[position], cut) for position, cut in reader.cuts.items()]
-    totals = _first(part.file.source.name for part, cut in cuts if cut.total and part.end is None)
-    western = _first(part.file.source.name for part, cut in cuts if WESTERN in cut.encodings)
-    findings += Findings(files={TOTALS: totals, LATE_WESTERN: western})
+    for part, cut in zip(piece.parts, reader.cuts, strict=True):
+        if cut.notes:
+            findings += Findings(files=dict.fromkeys(cut.notes, (part.file.source.name,)))
     alike = {made: made for made in choices.values()}  # a receipt then holds each only once
     choices = {name: alike[made] for name, made in choices.items()}
-    return Receipt(
-        receipt_id, stager.staged, stager.size, receipts.pack(findings), choices, reader.cuts
-    )
+    edges = reader.cuts[0] if piece.parts[0].is_range else None
+    return Receipt(receipt_id, stager.staged, stager.size, receipts.pack(findings), choices, edges)
 
 
 def _is_whole(receipt: Receipt, survey: Survey) -> bool:
@@ -112,7 +106,7 @@ def _is_whole(receipt: Receipt, survey: Survey) -> bool:
 
 def read(piece: Piece, survey: Survey, finals: Finals | None, advance: Advance) -> Receipt:
     """Stage a piece under its parts' present guesses, unless an earlier attempt has."""
-    guesses = [(part.quoted, part.first_line, part.encoding) for part in piece.parts]
+    guesses = [(part.quoted, part.first_line) for part in piece.parts]
     receipt_id = file_id("piece", piece.index, guesses, finals is None)
     receipt = receipts.find(survey.job, receipt_id)
     if receipt and _is_whole(receipt, survey):
@@ -125,44 +119,30 @@ def read(piece: Piece, survey: Survey, finals: Finals | None, advance: Advance) 
     return receipt
 
 
-def _scan_whole_files(piece: Piece, survey: Survey, advance: Advance) -> Scanned:
-    """A file that starts as ASCII shows its encoding only once it has all been read."""
-    receipt, parts = read(piece, survey, None, advance), list(piece.parts)
-    for position, cut in receipt.cuts.items():
-        verdict = next(confirm([cut], parts[position]))
-        if not verdict.right:
-            parts[position] = replace(parts[position], encoding=verdict.encoding)
-    if tuple(parts) != piece.parts:
-        piece = replace(piece, parts=tuple(parts))
-        receipt = read(piece, survey, None, muted(advance))
-    return Scanned(piece, receipt.id, None)
-
-
-def _is_far(part: PiecePart) -> bool:
-    """Whether one worker would take too long to follow the file's quotes up to the part."""
-    return storage.is_remote(part.file.source.file.path) and part.start > 1 << 30
-
-
-def _scan_range(piece: Piece, survey: Survey, advance: Advance) -> Scanned:
+def _scan_again(piece: Piece, survey: Survey, advance: Advance) -> Scanned:
+    """A fault in an unconfirmed range is real only if it stays once the true start is known."""
     (part,) = piece.parts
 
     def check(_: int = 0) -> None:
         advance(READ_BYTES, 0)
 
-    try:
-        receipt = read(piece, survey, None, advance)
-    except RowError:
-        if part.confirmed:
-            raise
-        if _is_far(part):
-            return Scanned(piece, None, PartReader(part, check).skim())
-        receipt = None
-    if receipt is None:  # outside the handler, which keeps the failed attempt's memory
-        piece = replace(piece, parts=(locate(part, check),))
+    if located := part.file.locate(part, check):
+        piece = replace(piece, parts=(located,))
         receipt = read(piece, survey, None, muted(advance))
-    return Scanned(piece, receipt.id, receipt.cuts[0])
+        return Scanned(piece, receipt.id, receipt.cut)
+    cut = Cut()
+    part.file.skim(PartTask(part, survey.csv, 0, check, cut))
+    return Scanned(piece, None, cut)
 
 
 def scan(piece: Piece, survey: Survey, advance: Advance) -> Iterator[Scanned]:
-    is_range = piece.parts[0].is_range
-    yield (_scan_range if is_range else _scan_whole_files)(piece, survey, advance)
+    try:
+        receipt = read(piece, survey, None, advance)
+    except RowError:
+        if piece.parts[0].confirmed:
+            raise
+        receipt = None
+    if receipt is None:  # outside the handler, which keeps the failed attempt's memory
+        yield _scan_again(piece, survey, advance)
+    else:
+        yield Scanned(piece, receipt.id, receipt.cut)

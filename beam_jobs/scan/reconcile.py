@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from beam_jobs.errors import JobError
 from beam_jobs.folder import receipts
 from beam_jobs.progress import RESCANNED_PIECES, Advance, muted
-from beam_jobs.scan.piece import LATE_WESTERN, TOTALS, Finals, Findings, Scanned, read
+from beam_jobs.scan.piece import Finals, Findings, Scanned, read
 from beam_jobs.scan.survey import Survey
 from beam_jobs.schema.column_notes import column_notes, column_warnings
 from beam_jobs.schema.evidence import Evidence
 from beam_jobs.schema.inference import infer_all
 from beam_jobs.schema.lattice import NULL
 from beam_jobs.schema.naming import check_keys
-from beam_jobs.sources.csv.cuts import confirm
+from beam_jobs.sources.pieces import confirm
 from beam_jobs.staging.stager import Staged
 from tfreader.format.schema import Feature, Schema
 from tfreader.format.text import counted, listed, printable, quoted
@@ -48,20 +48,11 @@ def confirm_cuts(group: Iterable[Scanned], advance: Advance) -> Iterator[Scanned
     if not cuts:
         yield from pieces
         return
-    verdicts = confirm(cuts, pieces[0].piece.parts[0])
-    for scanned, verdict in zip(pieces, verdicts, strict=True):
-        (part,) = scanned.piece.parts
-        truth = replace(
-            part,
-            confirmed=True,
-            quoted=verdict.quoted,
-            first_line=verdict.first_line,
-            encoding=verdict.encoding,
-        )
-        piece, receipt = replace(scanned.piece, parts=(truth,)), scanned.receipt
-        yield Scanned(
-            piece, receipt if verdict.right else None, None, verdict.first_line - part.first_line
-        )
+    ranges = [scanned.piece.parts[0] for scanned in pieces]
+    for scanned, cut, truth in zip(pieces, cuts, confirm(ranges, cuts), strict=True):
+        receipt = scanned.receipt if cut.quoted == truth.quoted else None
+        shift = truth.first_line - scanned.piece.parts[0].first_line
+        yield Scanned(replace(scanned.piece, parts=(truth,)), receipt, None, shift)
 
 
 def recut(scanned: Scanned, survey: Survey, advance: Advance) -> Iterator[Scanned]:
@@ -115,13 +106,9 @@ def decide(findings: Findings, survey: Survey) -> Decision:
             f"Columns without a name are called {listed(unnamed)}. "
             "Pass --rename or --exclude to change that."
         )
-    if totals := findings.files.get(TOTALS):
-        warnings.append(
-            f"The last row of {listed(map(printable, totals), 2)} looks like a total, and "
-            "is kept as a row. Remove it if it only sums up the others."
-        )
-    if western := findings.files.get(LATE_WESTERN):
-        notes.append(f"{listed(map(printable, western), 2)}: guessed Windows-1252.")
+    for note, names in sorted(findings.files.items()):
+        text = note.text.format(files=listed(map(printable, names), 2))
+        (warnings if note.is_warning else notes).append(text)
     return Decision(survey, finals, schema, tuple(warnings), (*survey.notes, *notes))
 
 

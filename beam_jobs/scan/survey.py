@@ -1,6 +1,6 @@
 """From what probing found of every file to the job's columns, its pieces and its fingerprint."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from beam_jobs.errors import JobError
@@ -8,14 +8,13 @@ from beam_jobs.folder.job import Job
 from beam_jobs.folder.names import digest
 from beam_jobs.scan import file_notes
 from beam_jobs.scan.discover import Opened
-from beam_jobs.scan.headers import with_names
-from beam_jobs.scan.options import IngestRequest
+from beam_jobs.scan.options import IngestRequest, Inputs
 from beam_jobs.schema.naming import Header, Naming, name_columns
 from beam_jobs.schema.options import fold
 from beam_jobs.sources.csv.options import CsvOptions
-from beam_jobs.sources.pieces import Piece, Targets, cut
-from beam_jobs.sources.probe import CsvFile, EmptyFile, Table
-from beam_jobs.sources.tfrecords import alike, training_first
+from beam_jobs.sources.pieces import Piece, cut
+from beam_jobs.sources.table import EmptyFile, Table, Targets
+from beam_jobs.sources.tfrecords import training_first
 from beam_jobs.staging.rules import StagingRules
 from beam_jobs.storage import FileInfo
 from tfreader.format.text import listed, printable, quoted
@@ -65,19 +64,15 @@ def _targets(found: tuple[str | None, ...], new: tuple[bool, ...]) -> Targets:
 
 
 def _check(file: Table, targets: Targets, naming: Naming) -> None:
-    source, present = printable(file.source.name), {*targets.columns, *targets.partitions}
-    if not isinstance(file, CsvFile):
-        for name, position in targets.kept.items():
-            if problem := file.format.leaves[position].problem:
-                raise JobError(
-                    f"{source}: column {quoted(name)} {problem}.\nLeave it out with --exclude."
-                )
+    source, present = file.source, {*targets.columns, *targets.partitions}
+    for name, position in targets.kept.items():
+        if problem := file.problem(position):
+            raise source.refusal(f"column {quoted(name)} {problem}", "Leave it out with --exclude.")
     for name, rule in naming.rules.items():
         if rule.required and rule.default is None and name not in present:
-            raise JobError(
-                f"{source}: it has no column {quoted(name)}, which the schema requires.\n"
-                "Pass --rename if it has another name there, or give the feature a default."
-            )
+            remedy = "Pass --rename if it has another name there, or give the feature a default."
+            problem = f"it has no column {quoted(name)}, which the schema requires"
+            raise source.refusal(problem, remedy)
 
 
 def _match(files: Sequence[Table], request: IngestRequest) -> tuple[Naming, list[Targets]]:
@@ -101,15 +96,21 @@ def _split_names(request: IngestRequest, files: Sequence[Table]) -> tuple[str, .
     return tuple(dict.fromkeys((*ruled, *given, *folders)))
 
 
-def _tables(opened: Sequence[Opened]) -> Iterator[Table]:
-    return (file for batch in opened for file in batch.files if not isinstance(file, EmptyFile))
+def _settled(opened: Sequence[Opened], inputs: Inputs) -> list[Table]:
+    """Each format settles its own files together. They keep their order."""
+    files = [file for batch in opened for file in batch.files if isinstance(file, Table)]
+    by_format: dict[type[Table], list[Table]] = {}
+    for file in files:
+        by_format.setdefault(type(file), []).append(file)
+    settled = {kind: iter(kind.settle(own, inputs)) for kind, own in by_format.items()}
+    return [next(settled[type(file)]) for file in files]
 
 
 def survey(batches: Iterable[Opened], request: IngestRequest) -> Surveyed | None:
     """None for an append whose new sources are all empty."""
     opened, inputs = sorted(batches, key=lambda batch: batch.number), request.inputs
     empty = [file for batch in opened for file in batch.files if isinstance(file, EmptyFile)]
-    files = alike(with_names(list(_tables(opened)), inputs), inputs.folder_splits)
+    files = _settled(opened, inputs)
     pieces, paired = [], []
     if files:
         naming, targets = _match(files, request)

@@ -1,46 +1,19 @@
 """Read a piece as chunks of bounded size. Small files of one format share a chunk."""
 
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from typing import Any
 
-import pyarrow as pa
-
 from beam_jobs.schema.chunk import CHUNK_CELLS, CHUNK_ROWS, Chunk
-from beam_jobs.sources.csv.cuts import Cut, PartReader, Segment, divided
 from beam_jobs.sources.csv.options import CsvOptions
-from beam_jobs.sources.csv.rows import csv_rows
-from beam_jobs.sources.parquet.row_groups import ParquetFile, read_batches
-from beam_jobs.sources.pieces import Piece, PiecePart
-from beam_jobs.sources.probe import CsvFile
-from beam_jobs.sources.tfrecords import read_examples
-from beam_jobs.sources.typed_rows import TypedRun, parquet_rows
+from beam_jobs.sources.pieces import Piece
+from beam_jobs.sources.table import Batch, Cut, PartTask, PiecePart
 
 # However large the pieces are, memory holds no more than this of one.
 _MOST_CHUNK_BYTES = 40 << 20
-_MOST_RUN_CELLS = CHUNK_CELLS // 4
-
-
-@dataclass(frozen=True)
-class _Held:
-    content: Segment | TypedRun
-    kind: Hashable  # runs of one kind can share a chunk
-    size: int
-    rows: int
-    cells: int
-
-
-def _converted_bytes(column: pa.Array) -> int:
-    """Narrow integers and booleans take far more as features than they do as they come."""
-    values = column
-    while pa.types.is_list(values.type):
-        values = values.values
-    width = 8 if pa.types.is_integer(values.type) else 1
-    return max(column.get_total_buffer_size(), width * len(values))
 
 
 class PieceReader:
-    """`cuts` has an entry for each part of CSV, by its position, once `chunks` has ended."""
+    """`cuts` has what each part showed, once `chunks` has ended."""
 
     def __init__(
         self,
@@ -55,10 +28,10 @@ class PieceReader:
         """
         self._piece, self._options, self._advance = piece, options, advance
         self._defaults = defaults
-        self.cuts: dict[int, Cut] = {}
+        self.cuts = [Cut(bool(part.quoted)) for part in piece.parts]
 
-    def _runs(self, position: int, part: PiecePart) -> Iterator[_Held]:
-        file, told = part.file, 0
+    def _batches(self, part: PiecePart, cut: Cut) -> Iterator[Batch]:
+        told = 0
 
         def advance(done: int) -> None:
             nonlocal told
@@ -66,48 +39,30 @@ class PieceReader:
             told += step
             self._advance(step)
 
-        kind = file.format, part.targets, file.source.split
-        filled = len(self._defaults.difference(part.targets.columns))  # cells that a row gains
-        if not isinstance(file, CsvFile):
-            first = row = 1 + sum(rows for rows, _ in file.groups[: part.start])
-            total = sum(rows for rows, _ in file.groups[part.start : part.end])
-            groups = range(part.start, part.end or 0)
-            read: Any = read_batches if isinstance(file, ParquetFile) else read_examples
-            for count, columns in read(file, groups, list(part.targets.kept.values())):
-                size = sum(map(_converted_bytes, columns))
-                advance(part.weight * (row - first + count) // max(total, 1))
-                types = tuple(column.type for column in columns)
-                batch = TypedRun(part, row, count, columns)
-                yield _Held(batch, (kind, types), size, count, count * filled)
-                row += count
-        else:
-            reader = PartReader(part, advance)
-            self.cuts[position] = reader.cut
-            if self._options.pad_short_rows:
-                filled += len(part.targets.kept)
-            for whole in reader.segments():
-                for segment in divided(whole, _MOST_RUN_CELLS // filled) if filled else [whole]:
-                    cells = max(segment.lines + segment.delimiters, segment.lines * filled)
-                    yield _Held(segment, kind, len(segment.text), segment.lines, cells)
+        filled = len(self._defaults.difference(part.targets.columns))
+        yield from part.file.read(PartTask(part, self._options, filled, advance, cut))
         self._advance(part.weight - told)
 
-    def _rows(self, held: list[Any]) -> Chunk:
-        """Takes the runs out of `held`, so that their memory can go."""
-        runs, held[:] = held[:], []
-        return csv_rows(runs, self._options) if isinstance(runs[0], Segment) else parquet_rows(runs)
+    def _joined(self, first: PiecePart, held: list[Any]) -> Chunk:
+        """Empties `held`, so that its memory can go."""
+        contents = held.copy()
+        held.clear()
+        return first.file.chunk(contents, self._options)
 
     def chunks(self) -> Iterator[Chunk]:
-        held: list[Segment | TypedRun] = []
-        kind, size, rows, cells = None, 0, 0, 0
-        for position, part in enumerate(self._piece.parts):
-            for run in self._runs(position, part):
-                if held and run.kind != kind:
-                    yield self._rows(held)
+        held: list[Any] = []
+        first, held_kind = self._piece.parts[0], None
+        for part, cut in zip(self._piece.parts, self.cuts, strict=True):
+            for batch in self._batches(part, cut):
+                kind = part.file.format, part.targets, part.file.source.split, batch.kind
+                if held and kind != held_kind:
+                    yield self._joined(first, held)
                 if not held:
-                    kind, size, rows, cells = run.kind, 0, 0, 0
-                held.append(run.content)
-                size, rows, cells = size + run.size, rows + run.rows, cells + run.cells
+                    first, held_kind = part, kind
+                    size = rows = cells = 0
+                held.append(batch.content)
+                size, rows, cells = size + batch.size, rows + batch.rows, cells + batch.cells
                 if size >= _MOST_CHUNK_BYTES or rows >= CHUNK_ROWS or cells >= CHUNK_CELLS:
-                    yield self._rows(held)
+                    yield self._joined(first, held)
         if held:
-            yield self._rows(held)
+            yield self._joined(first, held)

@@ -44,6 +44,9 @@ class Source:
     def name(self) -> str:
         return f"{self.file.path}/{self.member}" if self.member else self.file.path
 
+    def refusal(self, problem: str, remedy: str) -> JobError:
+        return JobError(f"{printable(self.name)}: {problem}.\n{remedy}")
+
 
 class Ours:
     """The folders and the files of a job's own, which no folder or glob of sources stands for."""

@@ -7,25 +7,25 @@ import functools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import IO, TypeVar
+from typing import IO
 
 import numpy as np
-import pyarrow as pa
 
 from beam_jobs import storage
 from beam_jobs.encoding.parse import SCALARS, ExampleParser, Parsed, ParseError
-from beam_jobs.errors import JobError
+from beam_jobs.folder.names import writer_of
 from beam_jobs.schema.casts import as_text
 from beam_jobs.schema.nested import FlatColumn
 from beam_jobs.sources.compression import inflated
+from beam_jobs.sources.csv.options import CsvOptions
 from beam_jobs.sources.listing import Source
+from beam_jobs.sources.options import Inputs
+from beam_jobs.sources.table import Candidate, Check, Targets
+from beam_jobs.sources.typed import Columns, GroupedTable
 from beam_jobs.storage.store import changed
 from tfreader.format.packed import ROWS_KEY
 from tfreader.format.schema import WIRE_KINDS, FeatureType
-from tfreader.format.text import printable
 from tfreader.kernels.records import FramingError, read_records, starts_a_record
-
-T = TypeVar("T")
 
 _SPLIT_FOLDER = re.compile(r"Split-([^\W_][\w-]{0,49})")
 _NO_LENGTH = 2**31 - 1
@@ -73,42 +73,19 @@ class ExampleFormat:
         return tuple(FlatColumn(name, key.type.shape, mixture(key.filled)) for name, key in pairs)
 
 
-@dataclass(frozen=True)
-class ExampleFile:
-    source: Source
-    format: ExampleFormat
-    groups: tuple[tuple[int, int], ...]  # runs of records that can be read alone: rows and bytes
-    codec: str
-
-
-def holds_records(stream: IO[bytes], source: Source, codec: str) -> bool:
-    stream.seek(0)
-    with inflated(stream, codec, source.name) as content:
-        return starts_a_record(content.read(12))
-
-
 @contextlib.contextmanager
 def faults_reported(source: Source) -> Iterator[None]:
-    name = printable(source.name)
     try:
         yield
     except FramingError as error:
-        raise JobError(
-            f"{name}: this TFRecord file is damaged: {error}.\n"
-            "Fetch or write it again, or leave it out."
-        ) from None
+        remedy = "Fetch or write it again, or leave it out."
+        raise source.refusal(f"this TFRecord file is damaged: {error}", remedy) from None
     except ParseError as error:
-        raise JobError(
-            f"{name}: {error}.\nOnly plain Examples can be read. Parse other records yourself, "
+        remedy = (
+            "Only plain Examples can be read. Parse other records yourself, "
             "and pass them to beam_jobs.save."
-        ) from None
-
-
-def _packed(source: Source) -> JobError:
-    return JobError(
-        f"{printable(source.name)}: this is a shard of a packed dataset, where a record holds "
-        "many rows.\nRead the dataset with tfreader, or ingest its sources with another --layout."
-    )
+        )
+        raise source.refusal(str(error), remedy) from None
 
 
 def _keys(parsed: Parsed) -> Iterator[Key]:
@@ -135,7 +112,11 @@ def census(
             groups.append((len(records), int(records.offsets[-1])))
             for parsed in parser.parse(records):
                 if ROWS_KEY in parser.numbers:
-                    raise _packed(source)
+                    raise source.refusal(
+                        "this is a shard of a packed dataset, where a record holds many rows",
+                        "Read the dataset with tfreader, or ingest its sources with another "
+                        "--layout.",
+                    )
                 look(parser, parsed)
                 for name, key in zip(parser.numbers, _keys(parsed), strict=True):
                     keys[name] = keys.get(name, key) + key
@@ -163,42 +144,64 @@ def training_first(split: str) -> tuple[bool, str]:
     return not split.startswith("train"), split
 
 
-def alike(files: Sequence[T], folder_splits: bool) -> list[T | ExampleFile]:
-    """Files of Examples get the lengths of all of them: what is a list in one is a list in each."""
-    every = all_keys(file for file in files if isinstance(file, ExampleFile))
+@dataclass(frozen=True)
+class ExampleFile(GroupedTable):
+    format: ExampleFormat
+    codec: str
 
-    @functools.cache
-    def widened(found: ExampleFormat) -> ExampleFormat:
-        pairs = zip(found.keys, map(every.__getitem__, found.names), strict=True)
-        keys = (
-            replace(w, filled=own.filled or frozenset(sorted(w.filled)[:1])) for own, w in pairs
+    @classmethod
+    def probe(cls, file: Candidate, options: CsvOptions, check: Check) -> ExampleFile | None:
+        if file.source.member:
+            return None
+        file.stream.seek(0)
+        with inflated(file.stream, file.codec, file.source.name) as content:
+            if not starts_a_record(content.read(12)):
+                return None
+        return census(file.stream, file.source, file.codec, lambda *_: check())
+
+    @classmethod
+    def settle(cls, files: Sequence[ExampleFile], inputs: Inputs) -> list[ExampleFile]:
+        """Each file gets the lengths of all of them: what is a list in one is a list in each."""
+        every = all_keys(files)
+
+        @functools.cache
+        def widened(found: ExampleFormat) -> ExampleFormat:
+            keys = []
+            for name, own in zip(found.names, found.keys, strict=True):
+                scalars = own.filled or frozenset(sorted(every[name].filled)[:1])
+                keys.append(replace(every[name], filled=scalars))
+            return replace(found, keys=tuple(keys))
+
+        def placed(source: Source) -> Source:
+            if source.split or not inputs.folder_splits:
+                return source
+            return replace(source, split=folder_split(source))
+
+        return [replace(f, source=placed(f.source), format=widened(f.format)) for f in files]
+
+    def read_groups(self, groups: range, positions: Sequence[int]) -> Iterator[Columns]:
+        source, before = self.source, self.groups[: groups.start]
+        wanted = [(self.format.names[at], self.format.keys[at].type) for at in positions]
+        left = sum(self.groups[group][0] for group in groups)
+        parser = ExampleParser(1 + sum(rows for rows, _ in before))
+        with storage.store(source.file.path).open(source.file) as stream, faults_reported(source):
+            stream.seek(sum(size for _, size in before))
+            with inflated(stream, self.codec, source.name) as content:
+                for records in read_records(content):
+                    own = replace(records, offsets=records.offsets[: left + 1])
+                    for parsed in parser.parse(own):
+                        columns = (parsed.column(parser.numbers.get(n), t) for n, t in wanted)
+                        yield len(parsed.records), list(map(as_text, columns))
+                    if not (left := left - len(own)):
+                        return
+        if left:
+            raise changed(source.file.path)
+
+    def warnings(self, targets: Targets, options: CsvOptions) -> tuple[str, ...]:
+        if not writer_of("/".join(self.source.file.path.split("/")[-2:])):
+            return ("",)
+        return (
+            "tfshards wrote this, and it is read as any Examples are: a float64, bool, date or "
+            "timestamp becomes the int64 that encodes it. Ingest the first sources to keep the "
+            "types.",
         )
-        return replace(found, keys=tuple(keys))
-
-    def settled(file: ExampleFile) -> ExampleFile:
-        split = file.source.split or (folder_split(file.source) if folder_splits else "")
-        return replace(file, source=replace(file.source, split=split), format=widened(file.format))
-
-    return [settled(file) if isinstance(file, ExampleFile) else file for file in files]
-
-
-def read_examples(
-    file: ExampleFile, groups: range, positions: Sequence[int]
-) -> Iterator[tuple[int, list[pa.Array]]]:
-    """Row counts and columns, of the keys at `positions` only."""
-    source, before = file.source, file.groups[: groups.start]
-    wanted = [(file.format.names[at], file.format.keys[at].type) for at in positions]
-    left = sum(file.groups[group][0] for group in groups)
-    parser = ExampleParser(1 + sum(rows for rows, _ in before))
-    with storage.store(source.file.path).open(source.file) as stream, faults_reported(source):
-        stream.seek(sum(size for _, size in before))
-        with inflated(stream, file.codec, source.name) as content:
-            for records in read_records(content):
-                own = replace(records, offsets=records.offsets[: left + 1])
-                for parsed in parser.parse(own):
-                    columns = (parsed.column(parser.numbers.get(n), kind) for n, kind in wanted)
-                    yield len(parsed.records), list(map(as_text, columns))
-                if not (left := left - len(own)):
-                    return
-    if left:
-        raise changed(source.file.path)

@@ -35,7 +35,7 @@ def chunks_of(path, **arguments):
 
 def batches_of(path):
     file = first_piece(path)[0].parts[0].file
-    return file.read_batches(file, range(len(file.groups)), range(len(file.format.leaves)))
+    return file.read_groups(range(len(file.groups)), range(len(file.format.leaves)))
 
 
 def after_empty_lists(items, length):
@@ -153,7 +153,7 @@ def test_padding_counts_towards_a_chunk(tmp_path):
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_padded_rows_keep_their_cells_and_lines_when_divided(tmp_path, monkeypatch, end):
-    monkeypatch.setattr(chunks, "_MOST_RUN_CELLS", 9)
+    monkeypatch.setattr("beam_jobs.sources.csv.file._MOST_RUN_CELLS", 9)
     monkeypatch.setattr(chunks, "CHUNK_CELLS", 20)
     lines = ["a,b,c", *(f'{n},"x{end}{n}"' for n in range(50)), "", "1,2,3,4", "50"]
     (tmp_path / "a.csv").write_bytes(end.join(lines).encode())

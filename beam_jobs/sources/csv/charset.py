@@ -2,12 +2,10 @@
 
 import codecs
 import functools
+import re
 from typing import IO
 
-import numpy as np
-
-from beam_jobs.errors import JobError
-from tfreader.format.text import printable
+import charset_normalizer
 
 UTF8, WESTERN = "utf-8", "cp1252"
 
@@ -18,48 +16,39 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
+_WIDE = ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
+_WORD = re.compile(rb"[A-Za-z\x80-\xff]{4,}")
+_PUNCTUATION = "„\u2018\u2019“”«»™".encode(WESTERN)
 _KEEP_INVALID = "tfshards.invalid"
 codecs.register_error(_KEEP_INVALID, lambda error: ("\udcff", error.end))
 
 
-def census(data: bytes) -> tuple[int, int]:
-    """The well-formed UTF-8 characters beyond ASCII, and the bytes that are not UTF-8."""
-    if data.isascii():
-        return 0, 0
-    text = data.decode(UTF8, "ignore")
-    return len(text) - len(text.encode("ascii", "ignore")), len(data) - len(text.encode())
+def _detect(data: bytes, encodings: list[str]) -> str | None:
+    match = charset_normalizer.from_bytes(data, cp_isolation=encodings).best()
+    return codecs.lookup(match.encoding).name if match else None
 
 
-def by_census(valid: int, invalid: int) -> str:
-    """The encoding, or "" for ASCII. Windows-1252 text is seldom well-formed UTF-8 by chance."""
-    return WESTERN if invalid > 10 * valid else UTF8 if valid else ""
-
-
-def guess(head: bytes) -> str:
+def guess(head: bytes) -> str | None:
+    """The encoding of a file's first lines: "" for ASCII, and None if it is none of ours."""
     for mark, encoding in _MARKS:
         if head.startswith(mark):
             return encoding
-    start = head[:4096]
-    even, odd = start[::2].count(0), start[1::2].count(0)
-    if max(even, odd) * 4 > len(start) and min(even, odd) * 20 < len(start):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return by_census(*census(head))
+    if b"\0" in head[:4096]:
+        units = head[: min(len(head) // 4 * 4, 4096)]
+        if (found := _detect(units, [UTF8, WESTERN, *_WIDE])) in _WIDE:
+            return found
+    return "" if head.isascii() else guess_bytewise(head)
 
 
-def clustered(data: bytes) -> int:
-    """The bytes beyond ASCII that stand in runs of three or more."""
-    edges = np.flatnonzero(np.diff(np.frombuffer(data, np.uint8) >> 7, prepend=0, append=0))
-    runs = edges[1::2] - edges[::2]
-    return int(runs[runs >= 3].sum())
-
-
-def check_western(name: str, invalid: int, in_runs: int) -> None:
-    """Accents stand among ASCII letters, while other scripts are runs of high bytes."""
-    if invalid >= 8 and 2 * in_runs >= invalid:
-        raise JobError(
-            f"{printable(name)}: the text is neither UTF-8 nor Western European.\n"
-            "Pass --encoding, such as cp1251, shift_jis or gb18030."
-        )
+def guess_bytewise(text: bytes) -> str | None:
+    """UTF-8 or Windows-1252, of lines that are not all ASCII. None if they are neither."""
+    # The library cannot be asked this: one bad byte makes it take UTF-8 for Windows-1252.
+    if is_utf8(text) or any(is_utf8(line) for line in text.splitlines() if not line.isascii()):
+        return UTF8
+    # It judges language, so numbers, symbols and plain ASCII would only mislead it.
+    words = dict.fromkeys(_WORD.findall(text.translate(None, _PUNCTUATION)))
+    accented = b" ".join(word for word in words if not word.isascii())
+    return WESTERN if _detect(accented, [WESTERN]) else None
 
 
 @functools.cache
@@ -87,6 +76,14 @@ def is_utf8(data: bytes) -> bool:
     except UnicodeDecodeError:
         return False
     return True
+
+
+def western_lines_to_utf8(text: bytes) -> bytes:
+    """Lines that are UTF-8 stay, as they do in the parts of the file that have no other."""
+    if text.decode(UTF8, "ignore").isascii():
+        return to_utf8(text, WESTERN)
+    lines = text.splitlines(keepends=True)
+    return b"".join(line if is_utf8(line) else to_utf8(line, WESTERN) for line in lines)
 
 
 class Transcoded:

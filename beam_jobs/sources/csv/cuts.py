@@ -5,13 +5,15 @@ start of a line a reader is either between records or inside quotes. A part gues
 reports how it would end in either case, so that one pass over the reports finds every wrong guess.
 """
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import IO
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import IO, TYPE_CHECKING
 
 from beam_jobs import storage
 from beam_jobs.schema.chunk import RowError
@@ -19,10 +21,14 @@ from beam_jobs.schema.evidence import Place
 from beam_jobs.sources.csv import charset, tokenizer
 from beam_jobs.sources.csv.dialect import MAX_RECORD_BYTES, Dialect
 from beam_jobs.sources.csv.grid import Grid, bytes_address, count_lines, count_marks
-from beam_jobs.sources.pieces import PiecePart
-from beam_jobs.sources.probe import CsvFile, open_text
+from beam_jobs.sources.csv.notes import LATE_WESTERN, TOTALS
+from beam_jobs.sources.csv.text import late_encoding, open_text
+from beam_jobs.sources.table import Check, PartTask, PiecePart
 from beam_jobs.storage.lines import Lines, ends_line
 from tfreader.format.text import byte_size
+
+if TYPE_CHECKING:
+    from beam_jobs.sources.csv.file import CsvFile
 
 _RUN_BYTES = 1 << 20
 _OVERHANG_BYTES = 1 << 12
@@ -45,7 +51,6 @@ def divided(segment: Segment, most: int) -> Iterator[Segment]:
     if segment.lines <= most:
         yield segment
         return
-    assert isinstance(segment.part.file, CsvFile)
     dialect, line = segment.part.file.format.dialect, segment.line
     starts = Grid.of(segment.text, dialect).starts[:-1:most].tolist()
     for start, end in itertools.pairwise([*starts, len(segment.text)]):
@@ -53,20 +58,6 @@ def divided(segment: Segment, most: int) -> Iterator[Segment]:
         lines, delimiters = count_marks(text, dialect)
         yield Segment(segment.part, text, line, lines, delimiters)
         line += lines
-
-
-@dataclass
-class Cut:
-    """What reading a part showed of its edges."""
-
-    quoted: bool = False  # at its start, as it was read
-    ends_quoted: list[bool] = field(default_factory=lambda: [False, True])  # by how it starts
-    lines: int = 0
-    valid: int = 0  # a census of its UTF-8, where the file's encoding is open
-    invalid: int = 0
-    clustered: int = 0  # of the invalid bytes
-    encodings: set[str] = field(default_factory=set)  # that it was read in
-    total: bool = False  # whether its last row starts with a word such as "Total"
 
 
 def _walk(text: bytes, quoted: bool, dialect: Dialect) -> tuple[bool, int, int, int]:
@@ -111,15 +102,13 @@ def _open(file: CsvFile, start: int, end: int | None) -> Iterator[tuple[Lines, i
 
 
 class PartReader:
-    """Reads one part. `cut` is complete when `segments` has ended."""
+    """Reads one part. The task's cut is complete when `segments` has ended."""
 
-    def __init__(self, part: PiecePart, advance: Callable[[int], None]) -> None:
-        """`advance` is told how many of the part's bytes, as they are stored, have been read."""
-        assert isinstance(part.file, CsvFile)
-        self._part, self._file, self._advance = part, part.file, advance
-        self._dialect = part.file.format.dialect
-        self.cut = Cut(bool(part.quoted))
-        self._line = self._opened_line = part.first_line
+    def __init__(self, file: CsvFile, task: PartTask) -> None:
+        self._file, self._dialect = file, file.format.dialect
+        self._part, self._cut, self._advance = task.part, task.cut, task.advance
+        self._line = self._opened_line = task.part.first_line
+        self._ends_with_total = False
         self._held: list[bytes] = []  # the start of a record whose quotes are still open
 
     def _runs(self, lines: Lines, position: int, stream: IO[bytes]) -> Iterator[bytes]:
@@ -156,30 +145,28 @@ class PartReader:
         if sum(map(len, self._held)) > MAX_RECORD_BYTES:
             raise self._too_long(self._opened_line, "quoted cell")
 
-    def _census(self, text: bytes) -> tuple[int, int]:
-        valid, invalid = charset.census(text)
-        self.cut.valid, self.cut.invalid = self.cut.valid + valid, self.cut.invalid + invalid
-        self.cut.clustered += charset.clustered(text) if invalid else 0
-        return valid, invalid
+    def _as_utf8(self, text: bytes) -> bytes:
+        file, encoding = self._file, self._file.format.encoding
+        if encoding:
+            return charset.to_utf8(text, encoding) if charset.is_bytewise(encoding) else text
+        if charset.is_utf8(text):
+            return text
+        if late_encoding(file.source, file.codec, lambda: self._advance(0)) == charset.UTF8:
+            return text
+        self._cut.notes.add(LATE_WESTERN)
+        return charset.western_lines_to_utf8(text)
 
     def _segment(self, text: bytes) -> Segment:
-        text, self._held = b"".join([*self._held, text]), []
-        encoding = self._file.format.encoding
-        if not encoding:
-            valid, invalid = self._census(text)
-            if valid or invalid:
-                encoding = self._part.encoding or charset.by_census(valid, invalid)
-                self.cut.encodings.add(encoding)
-        if charset.is_bytewise(encoding):
-            text = charset.to_utf8(text, encoding)
+        text = self._as_utf8(b"".join([*self._held, text]))
+        self._held = []
         segment = Segment(self._part, text, self._line, *count_marks(text, self._dialect))
         self._line += segment.lines
         if tail := text[-_OVERHANG_BYTES:].rstrip().splitlines():
-            self.cut.total = bool(_TOTAL.match(tail[-1]))
+            self._ends_with_total = bool(_TOTAL.match(tail[-1]))
         return segment
 
     def segments(self) -> Iterator[Segment]:
-        part, cut = self._part, self.cut
+        part, cut = self._part, self._cut
         with _open(self._file, part.start, part.end) as (lines, position, stream):
             foreign = quoted = part.quoted  # `foreign`: within a record of an earlier part
             for text in self._runs(lines, position, stream):
@@ -205,17 +192,16 @@ class PartReader:
             cut.lines += sum(count_lines(each, 0, len(each)) for each in self._held)
             if self._held:
                 yield self._finish(lines)
+        if self._ends_with_total and part.end is None:
+            cut.notes.add(TOTALS)
 
-    def skim(self) -> Cut:
+    def skim(self) -> None:
         """Follow the part's quotes and lines from either start, and take no record from it."""
-        cut = self.cut
+        cut = self._cut
         with _open(self._file, self._part.start, self._part.end) as (lines, position, stream):
             for text in self._runs(lines, position, stream):
                 cut.ends_quoted = [_walk(text, each, self._dialect)[0] for each in cut.ends_quoted]
                 cut.lines += count_lines(text, 0, len(text))
-                if not self._file.format.encoding:
-                    self._census(text)
-        return cut
 
     def _finish(self, lines: Lines) -> Segment:
         """Read on to the end of the part's last record."""
@@ -241,10 +227,15 @@ def _landmarks(file: CsvFile) -> list[tuple[int, bool, int]]:
     return [(file.rows.offset, False, file.rows.line)]
 
 
-def locate(part: PiecePart, check: Callable[[], None]) -> PiecePart:
+def _is_far(part: PiecePart) -> bool:
+    """Whether one worker would take too long to follow the file's quotes up to the part."""
+    return storage.is_remote(part.file.source.file.path) and part.start > 1 << 30
+
+
+def locate(file: CsvFile, part: PiecePart, check: Check) -> PiecePart | None:
     """Confirm a part's start on its own, by following the quotes from the start of its file."""
-    file = part.file
-    assert isinstance(file, CsvFile)
+    if _is_far(part):
+        return None
     known = _landmarks(file)
     start, quoted, line = max(mark for mark in known if mark[0] <= part.start)
     with _open(file, start, None) as (lines, position, _):
@@ -257,25 +248,3 @@ def locate(part: PiecePart, check: Callable[[], None]) -> PiecePart:
             position, line = position + len(text), line + count_lines(text, 0, len(text))
     known.append((position, quoted, line))
     return replace(part, confirmed=True, quoted=quoted, first_line=line)
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """The truth of a part's start, and whether it was read accordingly."""
-
-    quoted: bool
-    first_line: int
-    encoding: str
-    right: bool
-
-
-def confirm(cuts: Sequence[Cut], first: PiecePart) -> Iterator[Verdict]:
-    """Check the cuts of all the parts of one file, in order."""
-    invalid = sum(cut.invalid for cut in cuts)
-    encoding = charset.by_census(sum(cut.valid for cut in cuts), invalid)
-    if encoding == charset.WESTERN:
-        charset.check_western(first.file.source.name, invalid, sum(cut.clustered for cut in cuts))
-    quoted, line = False, first.first_line
-    for cut in cuts:
-        yield Verdict(quoted, line, encoding, cut.quoted == quoted and cut.encodings <= {encoding})
-        quoted, line = cut.ends_quoted[quoted], line + cut.lines

@@ -35,12 +35,12 @@ class Grid:
             at += len(text)
         self.cells = allocate(2 * (lines + delimiters + 1), np.int32).reshape(-1, 2)
         starts, firsts = allocate(lines + 2, np.int32), allocate(lines + 2, np.int32)
-        remarks = allocate(lines + 1)
+        flags = allocate(lines + 1)
         records = tokenizer.tokenize(
-            address(self.text), at, *dialect.codes(), address(self.cells), starts, firsts, remarks
+            address(self.text), at, *dialect.codes(), address(self.cells), starts, firsts, flags
         )
         self.starts, self.firsts = starts[: records + 1], firsts[:records]
-        self.widths, self.remarks = np.diff(firsts[: records + 1]), remarks[:records]
+        self.widths, self.flags = np.diff(firsts[: records + 1]), flags[:records]
 
     @classmethod
     def of(cls, text: bytes, dialect: Dialect) -> "Grid":

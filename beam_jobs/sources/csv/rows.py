@@ -12,7 +12,6 @@ from beam_jobs.sources.csv.cuts import Segment
 from beam_jobs.sources.csv.dialect import CsvFormat
 from beam_jobs.sources.csv.grid import Grid, count_lines
 from beam_jobs.sources.csv.options import CsvOptions
-from beam_jobs.sources.probe import CsvFile
 from tfreader.format.text import counted
 
 
@@ -86,7 +85,7 @@ def _explain(grid: Grid, record: int, csv_format: CsvFormat, undecodable: bool) 
     if undecodable:
         encoding = (csv_format.encoding or charset.UTF8).upper()
         return f"the text is not valid {encoding}", "Fix the row, pass the right --encoding"
-    if grid.remarks[record] == tokenizer.STRAY_QUOTE:
+    if grid.flags[record] == tokenizer.STRAY_QUOTE:
         remedy = "Double the quotes within a quoted cell, pass --quote backslash or --quote none"
         return "text follows a cell's closing quote", remedy
     remedy = "Fix the row, pass --short-rows pad" if found < expected else "Fix the row"
@@ -98,7 +97,6 @@ def _explain(grid: Grid, record: int, csv_format: CsvFormat, undecodable: bool) 
 def csv_rows(segments: Sequence[Segment], options: CsvOptions) -> Chunk:
     """The segments' parts have the same format, targets and split."""
     part = segments[0].part
-    assert isinstance(part.file, CsvFile)
     csv_format, width = part.file.format, len(part.file.format.names)
     grid = Grid(
         [segment.text for segment in segments],
@@ -108,7 +106,7 @@ def csv_rows(segments: Sequence[Segment], options: CsvOptions) -> Chunk:
     )
     records = _Origins(segments, grid)
 
-    empty = grid.remarks == tokenizer.BLANK
+    empty = grid.flags == tokenizer.BLANK
     if options.keep_empty_rows:
         empty &= grid.widths != width
     repeated = _repeated_headers(grid, csv_format.header_line)
@@ -117,7 +115,7 @@ def csv_rows(segments: Sequence[Segment], options: CsvOptions) -> Chunk:
         longer = np.flatnonzero(grid.widths == width + 1)
         fits[longer] = grid.last_cell_is_empty(longer)
     undecodable = _undecodable(segments, records, len(fits))
-    sound = fits & ~undecodable & (grid.remarks != tokenizer.STRAY_QUOTE)
+    sound = fits & ~undecodable & (grid.flags != tokenizer.STRAY_QUOTE)
     meant = ~empty & ~repeated
     good, bad = np.flatnonzero(meant & sound), np.flatnonzero(meant & ~sound)
 

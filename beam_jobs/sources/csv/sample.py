@@ -25,7 +25,7 @@ def _read_cells(text: int, cells: np.ndarray, lenient: bool, bits: np.ndarray) -
 
 @kernel
 def _read_columns(
-    text: int, cells: np.ndarray, firsts: np.ndarray, fitting: np.ndarray, remarks: np.ndarray
+    text: int, cells: np.ndarray, firsts: np.ndarray, fitting: np.ndarray, spellings: np.ndarray
 ) -> None:
     for column in range(fitting.size):
         fits, seen = READINGS, 0
@@ -38,7 +38,7 @@ def _read_columns(
                 fits, seen = fits & bits, seen | bits
             if not fits:
                 break
-        fitting[column], remarks[column] = fits, seen
+        fitting[column], spellings[column] = fits, seen
 
 
 @functools.lru_cache(maxsize=64)
@@ -58,7 +58,7 @@ class Sample:
             )
             text, self.unclosed = text[:last], quoted and whole
         self.text, self.grid = text, Grid.of(text, dialect)
-        self.records = np.flatnonzero(self.grid.remarks != tokenizer.BLANK)
+        self.records = np.flatnonzero(self.grid.flags != tokenizer.BLANK)
         self.widths = self.grid.widths[self.records]
         # The commonest width, leaving aside titles; the earliest wins a tie.
         counts = Counter(self.widths[: 10 * _READ_RECORDS].tolist())
@@ -66,7 +66,7 @@ class Sample:
 
     @functools.cached_property
     def regular(self) -> np.ndarray:
-        return (self.widths == self.width) & (self.grid.remarks[self.records] == 0)
+        return (self.widths == self.width) & (self.grid.flags[self.records] == 0)
 
     @property
     def faults(self) -> int:
@@ -94,10 +94,10 @@ class Sample:
 
     def readings(self, records: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
         """For each column: the readings that all its values fit, and if any, all their bits."""
-        fitting, remarks = np.empty((2, width), np.int64)
+        fitting, spellings = np.empty((2, width), np.int64)
         grid = self.grid
-        _read_columns(address(grid.text), grid.cells, grid.firsts[records], fitting, remarks)
-        return fitting, remarks
+        _read_columns(address(grid.text), grid.cells, grid.firsts[records], fitting, spellings)
+        return fitting, spellings
 
     def cells(self, record: int) -> Sequence[bytes]:
         start, end = self.grid.starts[record : record + 2].tolist()

@@ -102,10 +102,10 @@ def _choose(text: bytes, whole: bool, delimiter: str | None, options: CsvOptions
 
 
 def _habits(
-    fitting: np.ndarray, remarks: np.ndarray, dialect: Dialect, options: CsvOptions
+    fitting: np.ndarray, spellings: np.ndarray, dialect: Dialect, options: CsvOptions
 ) -> Habits:
     """Only columns without any plain text count."""
-    has_comma = remarks & spelling.HAS_COMMA != 0
+    has_comma = spellings & spelling.HAS_COMMA != 0
     numbers = fitting & (spelling.FLOAT_POINT | spelling.FLOAT_COMMA)
     points = bool((numbers == spelling.FLOAT_POINT).any())
     commas = bool(((numbers == spelling.FLOAT_COMMA) & has_comma).any())

@@ -24,7 +24,7 @@ from tfreader.kernels.memory import (
 
 LF, CR, SPACE, TAB, DOS_END = b"\n\r \t\x1a"
 
-# What `tokenize` remarks of a record.
+# The flags that `tokenize` sets on a record.
 BLANK, STRAY_QUOTE = 1, 2
 
 _TILE = 64
@@ -154,7 +154,7 @@ def tokenize(
     cells: int,
     starts: np.ndarray,
     firsts: np.ndarray,
-    remarks: np.ndarray,
+    flags: np.ndarray,
 ) -> int:
     """Divide padded text that ends with a line end. Returns the number of records.
 
@@ -164,7 +164,7 @@ def tokenize(
     at, end, record, cell = text, text + size, 0, 0
     while at < end:
         starts[record], firsts[record] = at - text, cell
-        remark, any_quotes = 0, False
+        flag, any_quotes = 0, False
         while True:
             while spaced and load8(at) == SPACE:
                 at += 1
@@ -174,7 +174,7 @@ def tokenize(
                 while load8(at) == SPACE:
                     at += 1
                 closed, at = at, _cell_end(at, delimiter)
-                remark |= STRAY_QUOTE * (at != closed)
+                flag |= STRAY_QUOTE * (at != closed)
             else:
                 begin = at
                 stop = at = _cell_end(at, delimiter)
@@ -186,9 +186,9 @@ def tokenize(
         at += load8(at - 1) == CR and at < end and load8(at) == LF
         # `""` alone is how a missing value is written in a file of one column.
         lone = any_quotes and cell == firsts[record] + 1
-        if remark == 0 and not lone and _is_blank(text, cells, np.int64(firsts[record]), cell):
-            remark = BLANK
-        remarks[record] = remark
+        if flag == 0 and not lone and _is_blank(text, cells, np.int64(firsts[record]), cell):
+            flag = BLANK
+        flags[record] = flag
         record += 1
     starts[record], firsts[record] = size, cell
     return record

@@ -3,18 +3,20 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO, Any, Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from beam_jobs import storage
-from beam_jobs.errors import JobError
 from beam_jobs.schema.nested import FlatColumn, as_tensor, flatten, schema_leaves
 from beam_jobs.sources.compression import damage_reported
+from beam_jobs.sources.csv.options import CsvOptions
 from beam_jobs.sources.listing import Source
 from beam_jobs.sources.parquet.sizes import ByteOffsets, group_sizes
-from tfreader.format.text import printable
+from beam_jobs.sources.table import Candidate, Check, Targets
+from beam_jobs.sources.typed import Columns, GroupedTable
+from tfreader.format.text import listed, quoted
 
 _BATCH_BYTES = 8 << 20
 _MOST_BATCH_ROWS = 1 << 13
@@ -31,14 +33,7 @@ class ParquetFormat:
         return tuple(leaf.name for leaf in self.leaves)
 
 
-@dataclass(frozen=True)
-class ParquetFile:
-    source: Source
-    format: ParquetFormat
-    groups: tuple[tuple[int, int], ...]  # the rows of each row group, and its bytes uncompressed
-
-
-def is_parquet(head: bytes, name: str) -> bool:
+def _is_parquet(head: bytes, name: str) -> bool:
     """By its name too, so that a damaged file is not taken for text."""
     magic = head.startswith((b"PAR1", b"PARE")) and not head[4:8].decode("latin-1").isprintable()
     return magic or head in (b"PAR1", b"PARE") or name.lower().endswith(".parquet")
@@ -66,12 +61,15 @@ def _unstored(schema: pa.Schema) -> tuple[str, ...]:
         return ()
 
 
-def read_footer(stream: IO[bytes], source: Source) -> ParquetFile:
-    with _opened(stream, source) as file:
-        schema = file.schema_arrow
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
-        sizes = tuple((group.num_rows, group.total_byte_size) for group in groups)
-        return ParquetFile(source, ParquetFormat(schema_leaves(schema), _unstored(schema)), sizes)
+def _pandas_index(found: ParquetFormat, targets: Targets) -> str:
+    if found.unstored:
+        return (
+            f"pandas kept the index {listed(map(quoted, found.unstored))} only as a range, "
+            "so it is no column. Write the file with index=True to have it."
+        )
+    if "__index_level_0__" in targets.columns:
+        return "'__index_level_0__' is pandas' index. Pass --exclude if it only numbers the rows."
+    return ""
 
 
 def _flat(batch: pa.RecordBatch, leaves: Sequence[FlatColumn]) -> list[pa.Array]:
@@ -97,24 +95,37 @@ def _group_batches(
         reader.set_batch_size(count(done))
 
 
-def read_batches(
-    file: ParquetFile, groups: range, positions: Sequence[int]
-) -> Iterator[tuple[int, list[pa.Array]]]:
-    """Row counts and flat columns, of the leaves at `positions` only."""
-    source, leaves = file.source, [file.format.leaves[position] for position in positions]
-    expected = sum(file.groups[group][0] for group in groups)
-    chosen, rows = dict(zip(positions, leaves, strict=True)), 0
-    with (
-        storage.store(source.file.path).open(source.file) as stream,
-        _opened(stream, source, max(len(positions), 1)) as opened,
-    ):
-        for group in groups:
-            sizes = group_sizes(stream, opened.metadata, group, chosen)
-            for batch in _group_batches(opened.reader, group, positions, sizes):
-                rows += len(batch)
-                yield len(batch), _flat(batch, leaves)
-    if rows != expected:
-        raise JobError(
-            f"{printable(source.name)}: this Parquet file is damaged: row groups of {expected:,} "
-            f"rows hold {rows:,}.\nFetch or write it again, or leave it out."
-        )
+@dataclass(frozen=True)
+class ParquetFile(GroupedTable):
+    format: ParquetFormat
+
+    @classmethod
+    def probe(cls, file: Candidate, options: CsvOptions, check: Check) -> Self | None:
+        if file.codec or not _is_parquet(file.head, file.source.name):
+            return None
+        with _opened(file.stream, file.source) as opened:
+            schema = opened.schema_arrow
+            groups = map(opened.metadata.row_group, range(opened.num_row_groups))
+            sizes = tuple((group.num_rows, group.total_byte_size) for group in groups)
+            return cls(file.source, ParquetFormat(schema_leaves(schema), _unstored(schema)), sizes)
+
+    def read_groups(self, groups: range, positions: Sequence[int]) -> Iterator[Columns]:
+        source, leaves = self.source, [self.format.leaves[position] for position in positions]
+        expected = sum(self.groups[group][0] for group in groups)
+        chosen, rows = dict(zip(positions, leaves, strict=True)), 0
+        with (
+            storage.store(source.file.path).open(source.file) as stream,
+            _opened(stream, source, max(len(positions), 1)) as opened,
+        ):
+            for group in groups:
+                sizes = group_sizes(stream, opened.metadata, group, chosen)
+                for batch in _group_batches(opened.reader, group, positions, sizes):
+                    rows += len(batch)
+                    yield len(batch), _flat(batch, leaves)
+        if rows != expected:
+            problem = f"row groups of {expected:,} rows hold {rows:,}"
+            remedy = "Fetch or write it again, or leave it out."
+            raise source.refusal(f"this Parquet file is damaged: {problem}", remedy)
+
+    def warnings(self, targets: Targets, options: CsvOptions) -> tuple[str, ...]:
+        return (_pandas_index(self.format, targets),)

@@ -15,7 +15,7 @@ from beam_jobs.errors import JobError
 from beam_jobs.jobs.ingest import prepare_ingest
 from beam_jobs.pipeline import failures
 from beam_jobs.runners.dataflow import defaults
-from beam_jobs.scan import file_notes
+from beam_jobs.sources.csv import notes
 from tests.harness import cli
 from tests.runners.dataflow.dataflow_service import (
     ERROR,
@@ -68,7 +68,7 @@ def test_rows_are_staged_in_the_temp_location_and_counted(service, proxy):
 
 
 def test_progress_and_warnings_come_while_the_job_runs(service, proxy, monkeypatch, capsys):
-    monkeypatch.setattr(file_notes, "_LONE_READER_BYTES", 1000)
+    monkeypatch.setattr(notes, "_LONE_READER_BYTES", 1000)
     seen, hold = [], threading.Event()
 
     def rule(request):

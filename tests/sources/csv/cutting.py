@@ -6,10 +6,10 @@ from dataclasses import replace
 from beam_jobs import storage
 from beam_jobs.schema.chunk import RowError
 from beam_jobs.sources.chunks import PieceReader
-from beam_jobs.sources.csv.cuts import PartReader, confirm
+from beam_jobs.sources.formats import probe
 from beam_jobs.sources.listing import Source
-from beam_jobs.sources.pieces import Piece, PiecePart, Targets
-from beam_jobs.sources.probe import probe
+from beam_jobs.sources.pieces import Piece, confirm
+from beam_jobs.sources.table import Cut, PartTask, PiecePart, Targets
 
 
 def open_all(path, options):
@@ -40,11 +40,12 @@ def read_cut_at(file, offsets, options):
         except RowError:
             if part.confirmed:
                 raise
-            results.append((None, PartReader(part, lambda _: None).skim()))
-    records, verdicts = [], confirm([cut for _, cut in results], parts[0])
-    for part, (found, _), verdict in zip(parts, results, verdicts, strict=True):
-        if found is None or not verdict.right:
-            part = replace(part, confirmed=True, quoted=verdict.quoted, encoding=verdict.encoding)
-            found = _read(part, options)[0]
-        records += [(line + verdict.first_line - part.first_line, row) for line, row in found]
+            results.append((None, cut := Cut()))
+            file.skim(PartTask(part, options, 0, lambda _: None, cut))
+    records, truths = [], confirm(parts, [cut for _, cut in results])
+    for part, (found, cut), truth in zip(parts, results, truths, strict=True):
+        if found is None or cut.quoted != truth.quoted:
+            records += _read(truth, options)[0]
+        else:
+            records += [(line + truth.first_line - part.first_line, row) for line, row in found]
     return records

@@ -18,9 +18,10 @@ from beam_jobs.schema.naming import Rule
 from beam_jobs.schema.normalise import normalise
 from beam_jobs.sources.chunks import PieceReader
 from beam_jobs.sources.csv import charset, cuts, header, sniff
+from beam_jobs.sources.csv.file import CsvFile
 from beam_jobs.sources.csv.options import CsvOptions
-from beam_jobs.sources.pieces import Targets, cut
-from beam_jobs.sources.probe import CsvFile
+from beam_jobs.sources.pieces import cut
+from beam_jobs.sources.table import Targets
 from beam_jobs.storage import lines
 from tests.sources.csv.cutting import open_all, read_cut_at
 

@@ -7,7 +7,6 @@ import tracemalloc
 import pytest
 
 from beam_jobs import JobError
-from beam_jobs.scan import piece
 from beam_jobs.sources.csv import cuts
 from beam_jobs.sources.csv.options import CsvOptions
 from tests.sources.csv.cutting import open_all, read_cut_at
@@ -64,7 +63,7 @@ def test_a_cut_between_cr_and_lf(ingest, size):
 
 
 def test_a_far_remote_fault_waits_for_its_neighbours(ingest, monkeypatch):
-    monkeypatch.setattr(piece, "_is_far", lambda part: True)
+    monkeypatch.setattr(cuts, "_is_far", lambda part: True)
     text = 'k,note\n1,"a\nb,c,d\ne,f,g\n"\n2,c\n'
     assert ingest(text, piece_size=4).columns["k"] == [1, 2]
     with pytest.raises(JobError, match="line 7: expected 2 fields, found 3"):

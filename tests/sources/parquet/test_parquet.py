@@ -153,7 +153,7 @@ def test_row_groups_are_pieces(ingest, tmp_path):
 def test_a_row_group_that_a_dictionary_shrinks_is_read_in_batches(tmp_path):
     write_sources(tmp_path, pa.table({"v": ["a"] * 300 + ["x" * 10_000] * 10_001}))
     file = open_all(tmp_path / "a.parquet", None)[0]
-    sizes = [columns[0].nbytes for _, columns in file.read_batches(file, range(1), [0])]
+    sizes = [columns[0].nbytes for _, columns in file.read_groups(range(1), [0])]
     assert sum(sizes) > 10**8 > 10 * max(sizes)
 
 

@@ -1,24 +1,26 @@
 """Names for the columns of CSV files, from `--names` or from the files beside them."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from beam_jobs.errors import JobError
-from beam_jobs.scan.options import Inputs
 from beam_jobs.schema.naming import Header
 from beam_jobs.schema.options import Matcher, fold
 from beam_jobs.sources.csv.dialect import CsvFormat
-from beam_jobs.sources.probe import CsvFile, Table
-from tfreader.format.text import counted, printable
+from beam_jobs.sources.options import Inputs
+from tfreader.format.text import counted
+
+if TYPE_CHECKING:
+    from beam_jobs.sources.csv.file import CsvFile
 
 
 def _given(file: CsvFile, names: Header) -> CsvFile:
     if len(names) != len(file.format.names):
-        raise JobError(
-            f"{printable(file.source.name)}: --names gives {counted(len(names), 'name')}, but its "
-            f"header has {len(file.format.names):,}.\nName every column, or use --rename."
-        )
+        found = f"{counted(len(names), 'name')}, but its header has {len(file.format.names):,}"
+        raise file.source.refusal(f"--names gives {found}", "Name every column, or use --rename.")
     return replace(file, format=replace(file.format, names=names))
 
 
@@ -55,20 +57,18 @@ def _borrowed(file: CsvFile, references: dict[int, list[Header]], inputs: Inputs
     if not headers or not (file.format.header == "none" or _is_data(file, headers, inputs)):
         return file
     if len(headers) > 1:
-        raise JobError(
-            f"{printable(file.source.name)}: it has no header, and the files of its width have "
-            f"{len(headers)} different ones.\nGive it a header, or pass --header yes if it has one."
-        )
+        problem = f"it has no header, and the files of its width have {len(headers)} different ones"
+        raise file.source.refusal(problem, "Give it a header, or pass --header yes if it has one.")
     csv_format = replace(file.format, names=headers[0], header="borrowed")
     return replace(file, format=csv_format, rows=file.table)
 
 
-def with_names(files: Sequence[Table], inputs: Inputs) -> list[Table]:
+def with_names(files: Sequence[CsvFile], inputs: Inputs) -> list[CsvFile]:
     if names := inputs.csv.names:
-        return [_given(file, names) if isinstance(file, CsvFile) else file for file in files]
+        return [_given(file, names) for file in files]
     columns = inputs.columns
     known = tuple(pin.name for pin in columns.pins)
     whole = columns.appending and not columns.columns and not columns.exclude
-    formats = Counter(file.format for file in files if isinstance(file, CsvFile))
+    formats = Counter(file.format for file in files)
     references = _references(formats, [known] if whole else [])
-    return [_borrowed(f, references, inputs) if isinstance(f, CsvFile) else f for f in files]
+    return [_borrowed(file, references, inputs) for file in files]

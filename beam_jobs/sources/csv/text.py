@@ -1,0 +1,90 @@
+"""A CSV file's bytes as text: whether they are any, and in which encoding."""
+
+import contextlib
+import functools
+import re
+from collections.abc import Iterator
+from typing import IO
+
+from beam_jobs import storage
+from beam_jobs.errors import JobError
+from beam_jobs.sources import compression
+from beam_jobs.sources.csv import charset
+from beam_jobs.sources.csv.dialect import MAX_RECORD_BYTES
+from beam_jobs.sources.csv.options import CsvOptions
+from beam_jobs.sources.listing import Source
+from beam_jobs.sources.table import Check
+from beam_jobs.storage.lines import Lines, Readable
+
+SAMPLE_BYTES = 128 << 10
+_OTHER_FORMATS = {
+    "JSON": rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:',
+    "XML or HTML": rb"\s*<(\?xml|!(?i:doctype)|html)",
+    "Avro": rb"Obj\x01",
+    "Arrow IPC": rb"ARROW1\x00",
+    "an Excel workbook": rb"\xd0\xcf\x11\xe0",
+    "a tar archive": rb"(?s).{257}ustar[ \x00]",
+    "a compressed copy of a Parquet file": rb"PAR1\x15",
+    "a Git LFS pointer": rb"version https://git-lfs",
+}
+_CONTROL_BYTES = bytes([0, *range(2, 8)]) + bytes(range(14, 26)) + b"\x1c\x1d\x1e"
+
+
+@contextlib.contextmanager
+def open_text(stream: IO[bytes], source: Source, codec: str, encoding: str) -> Iterator[Readable]:
+    """A source from its start, in a bytewise encoding."""
+    stream.seek(0)
+    with compression.inflated(stream, codec, source.name, source.member) as content:
+        yield content if charset.is_bytewise(encoding) else charset.Transcoded(content, encoding)
+
+
+def check_is_text(source: Source, text: bytes, options: CsvOptions) -> None:
+    start = text[:4096].removeprefix(b"\xef\xbb\xbf")
+    kind = next((name for name, magic in _OTHER_FORMATS.items() if re.match(magic, start)), "")
+    controls = len(start) - len(start.translate(None, _CONTROL_BYTES))
+    if not kind and controls > max(len(start) // 25, 3):
+        kind = "binary data"
+    if kind and not options.delimiter:
+        remedy = "Convert it or leave it out. If it is CSV, pass --delimiter."
+        raise source.refusal(f"this is {kind}, not CSV, Parquet or TFRecord", remedy)
+
+
+def _other_script(source: Source) -> JobError:
+    remedy = "Pass --encoding, such as cp1251, shift_jis or gb18030."
+    return source.refusal("the text is neither UTF-8 nor Western European", remedy)
+
+
+def first_encoding(source: Source, head: bytes, options: CsvOptions) -> str:
+    if options.encoding and options.encoding not in ("utf-16", "utf-32"):
+        return options.encoding
+    guessed = charset.guess(head)
+    if options.encoding:  # only the order of its bytes is open
+        return guessed if guessed and guessed.startswith(options.encoding) else options.encoding
+    if guessed is None:
+        check_is_text(source, head, options)
+        raise _other_script(source)
+    return guessed
+
+
+@functools.lru_cache(maxsize=16)
+def _late_encodings(source: Source) -> list[str]:
+    """Holds the answer, so that a worker looks for it once however many parts it reads."""
+    return []
+
+
+def late_encoding(source: Source, codec: str, check: Check) -> str:
+    """Of a file whose sample is ASCII, by its first text that is not. Every part gets the same."""
+    known = _late_encodings(source)
+    if not known:
+        with (
+            storage.store(source.file.path).open(source.file) as stream,
+            open_text(stream, source, codec, "") as content,
+        ):
+            lines = Lines(content)
+            while (text := lines.take(SAMPLE_BYTES, MAX_RECORD_BYTES)) and text.isascii():
+                check()
+            guessed = charset.guess_bytewise(text + lines.take(SAMPLE_BYTES, MAX_RECORD_BYTES))
+        if guessed is None:
+            raise _other_script(source)
+        known.append(guessed)
+    return known[0]

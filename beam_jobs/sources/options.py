@@ -1,0 +1,19 @@
+"""The user's choices of what to read."""
+
+from dataclasses import dataclass, field
+
+from beam_jobs.schema.options import ColumnOptions
+from beam_jobs.sources.csv.options import CsvOptions
+
+PIECE_BYTES = 32_000_000
+
+
+@dataclass(frozen=True)
+class Inputs:
+    patterns: tuple[str, ...]
+    split_from: tuple[tuple[str, str], ...] = ()  # a split and a pattern
+    csv: CsvOptions = field(default_factory=CsvOptions)
+    columns: ColumnOptions = field(default_factory=ColumnOptions)
+    piece_size: int = PIECE_BYTES
+    folder_splits: bool = True  # whether TFX's `Split-NAME` folders are splits
+    nonce: str = ""  # sets apart jobs whose rows nothing else identifies
