@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
@@ -14,13 +13,12 @@ from beam_jobs.arguments.keywords import (
     PathLike,
     Paths,
     WriteOptions,
-    check_function,
-    checked,
+    check_names,
 )
-from beam_jobs.arguments.values import given
-from beam_jobs.jobs.adopt import run_adopt
+from beam_jobs.arguments.parsed import parse
 from beam_jobs.jobs.display import Progress
-from beam_jobs.jobs.ingest import Outcome, prepare_ingest
+from beam_jobs.jobs.files import prepare_adopt, prepare_ingest
+from beam_jobs.jobs.launch import Outcome, launch
 from beam_jobs.jobs.save import run_save
 from beam_jobs.result import Result, Submission, result_of
 
@@ -29,7 +27,9 @@ if TYPE_CHECKING:
     from apache_beam.options.pipeline_options import PipelineOptions
 
 
-def _result(outcome: Outcome) -> Result:
+def _result(outcome: Outcome | Submission) -> Any:
+    if isinstance(outcome, Submission):
+        return outcome
     result = result_of(outcome.path, outcome.manifest, outcome.previous)
     for warning in result.warnings:
         logging.getLogger("beam_jobs").warning("%s", f"{warning}\n{in_python(warning)}".rstrip())
@@ -107,17 +107,9 @@ def ingest(
 
     Raises `UsageError` for a wrong call, and `JobError` for bad data or an output in the way.
     """
-    arguments = dict(locals())
-    del arguments["pipeline_options"], arguments["progress"], arguments["transform"]
-    check_function("transform", transform)
-    function = {} if transform is None else {"transform": transform}
-    job = prepare_ingest({**given(**arguments), **function}, pipeline_options)
-    if detach:
-        return job.submit()
-    chosen = job.transform
-    unwrapped = chosen.calls.unwrapped() if chosen else contextlib.nullcontext()
-    with unwrapped, Progress(shown=progress) as report:
-        return _result(job.run(report))
+    arguments = parse(**locals())
+    with Progress(shown=progress) as report:
+        return _result(launch(prepare_ingest, arguments, report, may_submit=detach))
 
 
 @flags_explained()
@@ -151,13 +143,12 @@ def save(
             touched. One with another key or other options is replaced.
         options: As for `ingest`: `shards`, `splits`, `compression`, `overwrite` and so on.
     """
-    check_function("read", read)
-    check_function("shard_func", shard_func)
-    running = {"local_workers": local_workers, "runner": runner}
-    chosen = {**checked("save", options, WriteOptions), **running}
-    arguments = given(output=path, shuffle=shuffle, reuse_key=reuse_key, **chosen)
+    named = dict(locals())
+    del named["source"], named["path"], named["options"]
+    check_names("save", options)
+    arguments = parse(output=path, **named, **options)
     with Progress(shown=progress) as report:
-        return _result(run_save(source, read, shard_func, arguments, pipeline_options, report))
+        return _result(run_save(source, arguments, report))
 
 
 @flags_explained()
@@ -179,7 +170,6 @@ def adopt(
 
     The twin of `tfshards adopt`. Each argument means what it does for `ingest`.
     """
-    arguments = dict(locals())
-    del arguments["pipeline_options"], arguments["progress"]
+    arguments = parse(**locals())
     with Progress(shown=progress, last_phase="Indexing") as report:
-        return _result(run_adopt(given(**arguments), pipeline_options, report))
+        return _result(launch(prepare_adopt, arguments, report))

@@ -1,7 +1,7 @@
 """The parts of a graph in which rows pass through the user's code."""
 
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import apache_beam as beam
@@ -12,26 +12,22 @@ from beam_jobs.objects.batches import Batch, Batcher, Chunker
 from beam_jobs.objects.options import Intake, Transform
 from beam_jobs.objects.sightings import add_sightings
 from beam_jobs.objects.stage import ORDER_STEP, Sighted, stage_chunk
-from beam_jobs.pipeline.transforms import Apply, Keyed, Only, Spread, announce, side
+from beam_jobs.pipeline.transforms import Apply, Keyed, Only, Spread, Start, side
+from beam_jobs.pipeline.watcher import Watcher
 from beam_jobs.shards.plan import Contents
 from beam_jobs.staging.stager import Staged
 
 
 @beam.ptransform_fn
-def Begin(pipeline: beam.Pipeline, intake: Intake, watcher: str) -> beam.PCollection:
+def Begin(pipeline: beam.Pipeline, intake: Intake, watcher: Watcher) -> beam.PCollection:
     """The `Intake`, once its job may write."""
-    begun = (
-        pipeline
-        | beam.Impulse()
-        | "Intake" >> beam.Map(lambda _: (0, intake))
-        | "Mark" >> Apply(steps.begin, watcher)
-    )
-    begun | "Announce" >> beam.Map(lambda each: announce(each.job, watcher))
+    begun = pipeline | "Intake" >> Start(intake) | "Mark" >> Apply(steps.begin, watcher)
+    begun | "Announce" >> beam.Map(lambda each: watcher.announce(each.job))
     return begun
 
 
 @beam.ptransform_fn
-def Describe(sighted: beam.PCollection, intake: Any, watcher: str) -> Any:
+def Describe(sighted: beam.PCollection, intake: Any, watcher: Watcher) -> Any:
     """From `Sighted` chunks to what `WriteStaged` takes."""
     described = (
         sighted
@@ -48,24 +44,7 @@ def Describe(sighted: beam.PCollection, intake: Any, watcher: str) -> Any:
 
 
 @beam.ptransform_fn
-def ReadInputs(
-    pipeline: beam.Pipeline,
-    inputs: Sequence[Any],
-    reading: steps.ReadFunction,
-    intake: Any,
-    watcher: str,
-) -> beam.PCollection:
-    return (
-        pipeline
-        | beam.Impulse()
-        | "Inputs" >> beam.FlatMap(lambda _: enumerate(inputs)).with_output_types(Any)
-        | "SpreadInputs" >> Spread(lambda numbered: numbered[0])
-        | "Read" >> Apply(steps.read_input, watcher, intake, reading)
-    )
-
-
-@beam.ptransform_fn
-def ApplyTransform(scanned: Any, transform: Transform, watcher: str) -> Any:
+def ApplyTransform(scanned: Any, transform: Transform, watcher: Watcher) -> Any:
     """Between `ScanSources` and `WriteStaged`."""
     staged, contents = scanned
     intake = contents | "Intake" >> beam.Map(steps.second_intake, transform)

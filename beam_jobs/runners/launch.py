@@ -1,8 +1,9 @@
 """Run a job on the runner that the user chose."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import (
@@ -15,6 +16,7 @@ from apache_beam.options.pipeline_options import (
 from beam_jobs.errors import UsageError
 from beam_jobs.folder.options import Destination
 from beam_jobs.pipeline import failures
+from beam_jobs.pipeline.watcher import NOBODY
 from beam_jobs.result import Submission
 from beam_jobs.runners.dataflow import defaults
 from beam_jobs.runners.flags import checked
@@ -29,7 +31,7 @@ _KNOWN = ("DirectRunner", "DataflowRunner", "FlinkRunner", "SparkRunner", "Prism
 class Launch:
     options: PipelineOptions
     local_workers: int | None
-    detach: bool = False
+    detach: bool
 
     @property
     def runner(self) -> str:
@@ -51,33 +53,29 @@ class Launch:
         return not (self.detach or (self.is_dataflow and builds_only))
 
 
-def prepare(
-    runner: str | None,
-    given: Sequence[str] | PipelineOptions | None,
-    local_workers: int | None,
-    detach: bool = False,
-) -> Launch:
+def prepare(arguments: Mapping[str, Any]) -> Launch:
+    given = arguments.get("pipeline_options")
     if isinstance(given, PipelineOptions):  # copied, since a run changes its options
         options = PipelineOptions([], **given.get_all_options(drop_default=True))
     else:
         options = PipelineOptions(checked(given or ()))
-    if runner:
+    if runner := arguments.get("runner"):
         options.view_as(StandardOptions).runner = runner
-    launch = Launch(options, local_workers, detach)
+    launch = Launch(options, arguments.get("local_workers"), arguments.get("detach", False))
     if launch.is_local and options.view_as(TestOptions).dry_run:
         raise UsageError("Beam's --dry_run does nothing on this runner.\nDid you mean --dry-run?")
     if "dask" in launch.runner.lower():
         raise UsageError("DaskRunner can report success with wrong results.\nUse another runner.")
     if launch.is_dataflow:
-        if local_workers:
+        if launch.local_workers:
             raise UsageError("--local-workers does nothing on Dataflow.\nPass --max_num_workers.")
         defaults.complete(options)
-    elif detach:
+    elif launch.detach:
         raise UsageError("--detach is for jobs on Dataflow.\nPass --runner DataflowRunner.")
     return launch
 
 
-def place(launch: Launch, where: Destination, sources: Sequence[str] = ()) -> str:
+def place(launch: Launch, where: Destination, sources: Sequence[str]) -> str:
     """Check that the runner can use a job's paths. Returns its --staging-dir, or "" for none."""
     if not launch.is_dataflow:
         return where.staging_dir
@@ -95,7 +93,7 @@ def _run_elsewhere(build: Build, launch: Launch) -> Counter[str]:
             f"There is no runner {quoted(name)}.\n{suggestion(name, _KNOWN)}"
         ) from None
     pipeline = beam.Pipeline(runner, launch.options)
-    build(pipeline, "")
+    build(pipeline, NOBODY)
     try:
         pipeline.run().wait_until_finish()
     except Exception as error:

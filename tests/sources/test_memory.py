@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from beam_jobs.arguments.parsed import parse
 from beam_jobs.arguments.request import make_request
-from beam_jobs.arguments.values import given
 from beam_jobs.errors import JobError
 from beam_jobs.progress import unwatched
 from beam_jobs.scan.discover import discover, open_sources
@@ -23,7 +23,7 @@ LONG = "x" * 100_000
 
 
 def first_piece(path, **arguments):
-    request, _ = make_request(given(inputs=path, output=path.parent / "unused", **arguments))
+    request, _ = make_request(parse(inputs=path, output=path.parent / "unused", **arguments))
     listed = discover(request, unwatched)
     found = survey((o for some in listed for o in open_sources(some, request, unwatched)), request)
     return found.pieces[0], found.survey.csv
@@ -35,7 +35,7 @@ def chunks_of(path, **arguments):
 
 def batches_of(path):
     file = first_piece(path)[0].parts[0].file
-    return file.read_batches(file, range(len(file.groups)), range(len(file.format.leaves)))
+    return file.read_groups(range(len(file.groups)), range(len(file.format.leaves)))
 
 
 def after_empty_lists(items, length):
@@ -153,7 +153,7 @@ def test_padding_counts_towards_a_chunk(tmp_path):
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_padded_rows_keep_their_cells_and_lines_when_divided(tmp_path, monkeypatch, end):
-    monkeypatch.setattr(chunks, "_MOST_RUN_CELLS", 9)
+    monkeypatch.setattr("beam_jobs.sources.csv.file._MOST_RUN_CELLS", 9)
     monkeypatch.setattr(chunks, "CHUNK_CELLS", 20)
     lines = ["a,b,c", *(f'{n},"x{end}{n}"' for n in range(50)), "", "1,2,3,4", "50"]
     (tmp_path / "a.csv").write_bytes(end.join(lines).encode())
