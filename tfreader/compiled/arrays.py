@@ -12,6 +12,7 @@ from tfreader.compiled import gather
 from tfreader.kernels.memory import PADDING, address
 
 _NO_ITEMS = np.zeros(PADDING, np.uint8)
+HEAD = 5  # pickle's opcode for bytes, and their count
 EMPTY_ENTRY = address(_NO_ITEMS)
 
 
@@ -26,27 +27,27 @@ class Ragged(NamedTuple):
 
 
 class Texts(NamedTuple):
-    """Strings in one buffer. `starts` and `sizes` have the shape of their array."""
+    """Strings in one buffer, each after `HEAD` bytes. `offsets` count only the strings' own."""
 
     content: np.ndarray
-    starts: np.ndarray
-    sizes: np.ndarray
+    offsets: np.ndarray
+    shape: tuple[int, ...]
 
     @classmethod
     def of(cls, entries: np.ndarray) -> Texts:
         entries = np.ascontiguousarray(entries)
-        size = 5 * entries.size + int(_offsets(entries)[-1])
+        offsets = _offsets(entries)
+        size = HEAD * entries.size + int(offsets[-1])
         content = np.empty(size + PADDING, np.uint8)
-        starts, sizes = np.empty((2, entries.size), np.int32 if size < 2**31 else np.int64)
-        gather.join_pickled(address(entries), address(content), starts, sizes)
-        return cls(content[:size], starts.reshape(entries.shape), sizes.reshape(entries.shape))
+        gather.join(address(entries), offsets, 1, HEAD, address(content))
+        return cls(content[:size], offsets, entries.shape)
 
     def objects(self) -> np.ndarray:
         """As `bytes`. The buffer is the body of a pickled tuple, which Python reads quickest."""
         strings = pickle.loads(
             b"".join([pickle.MARK, self.content.data, pickle.TUPLE, pickle.STOP])
         )
-        return np.fromiter(strings, object, len(strings)).reshape(self.starts.shape)
+        return np.fromiter(strings, object, len(strings)).reshape(self.shape)
 
 
 def _offsets(entries: np.ndarray) -> np.ndarray:
@@ -59,7 +60,7 @@ def joined(entries: np.ndarray, dtype: Any) -> Ragged:
     """From a vector of a heap's entries."""
     offsets, width = _offsets(entries), np.dtype(dtype).itemsize
     values = np.empty(offsets[-1] + PADDING, dtype)
-    gather.join(address(entries), len(entries), width, address(values))
+    gather.join(address(entries), offsets, width, 0, address(values))
     return Ragged(values[: offsets[-1]], offsets)
 
 

@@ -7,9 +7,9 @@ from collections import defaultdict, deque
 
 import numpy as np
 
+from tfreader.kernels.alignment import ALIGNMENT
 from tfreader.kernels.memory import PADDING, address
 
-ALIGNMENT = 64  # TensorFlow and JAX take such arrays without a copy
 _LEAST_KEPT = 1 << 16
 
 

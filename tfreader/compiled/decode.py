@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from tfreader.compiled.encode import INTEGER, KEEP, encode, make_room
+from tfreader.compiled.encode import INTEGER, KEEP, encode
+from tfreader.compiled.heap import entry, make_room
 from tfreader.kernels.blocks.column import open_piece, read_column
-from tfreader.kernels.blocks.work import Damaged, record
+from tfreader.kernels.blocks.work import Damaged, record, reserve
 from tfreader.kernels.items import get8, get64, put8, put16, put32, put64
 from tfreader.kernels.memory import copy, inline, kernel, store8, store32, store64
 from tfreader.kernels.philox import shuffle
@@ -61,7 +62,7 @@ def _share_out(
         size = width * get64(counts, row)
         heap.top = top
         make_room(heap, size)
-        store64(to + step * row, top)
+        store64(to + step * row, entry(top, get64(counts, row)))
         store32(top, get64(counts, row))
         copy(top + 4, items, size)
         top, items = top + 4 + size, items + size
@@ -161,4 +162,4 @@ def decode(
     for row in range(len(order)):
         order[row] = rows + row_bytes * row
     if len(seeds):
-        shuffle(order, seeds[0], seeds[1])
+        shuffle(order, seeds[0], seeds[1], reserve(work, 4 * len(order)))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tfreader.compiled.heap import entry, make_room
 from tfreader.kernels.blocks.work import offset_of, record, reserve
 from tfreader.kernels.farmhash import fingerprint
 from tfreader.kernels.items import (
@@ -20,11 +21,13 @@ from tfreader.kernels.items import (
     put8,
     put64,
 )
-from tfreader.kernels.lookup import find_integer, find_text
+from tfreader.kernels.lookup import expect_text, find_integer, find_text
 from tfreader.kernels.memory import copy, copy16, inline, kernel, store8, store32
 
 KEEP, REAL, HASH, LOOK_UP = range(4)  # what is done
 INTEGER, BOOL, FLOAT32, FLOAT64, TEXT = range(5)  # to what
+
+_AHEAD = 12  # values whose slots of a vocabulary are on their way
 
 ENCODING = record(
     *("action", "source"),
@@ -35,19 +38,6 @@ ENCODING = record(
     *("logged", "to_float32"),
     reals=("low", "high", "shift", "scale"),  # an infinity becomes `low` or `high`
 )
-# An entry of a heap is its number of items, in 4 bytes, and then the items.
-HEAP = record("top", "end", "wanted")
-
-
-class HeapFull(Exception):
-    pass
-
-
-@inline
-def make_room(heap: Any, size: int) -> None:
-    if heap.top + size + 64 > heap.end:
-        heap.wanted = size + 64
-        raise HeapFull
 
 
 @inline
@@ -123,6 +113,8 @@ def _ids(work: Any, encoding: Any, data: int, count: int) -> None:
     elif encoding.source == TEXT:
         for index in range(count):
             at, size = base + offset_of(get64(data, index)), get64(data, index) >> 32
+            coming = get64(data, min(index + _AHEAD, count - 1))
+            expect_text(table, base + offset_of(coming), coming >> 32)
             place = find_text(table, at, size)
             found = unknown_id if place < 0 else first_id + place
             put64(data, index, missing if size < least else found)
@@ -147,7 +139,7 @@ def _kept_texts(base: int, heap: Any, spans: int, count: int) -> None:
     top = heap.top
     for index in range(count):
         at, size = base + offset_of(get64(spans, index)), get64(spans, index) >> 32
-        put64(spans, index, top)
+        put64(spans, index, entry(top, size))
         store32(top, size)
         copy16(top + 4, at)
         if size > 16:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfreader.compiled import encode
+from tfreader.compiled.heap import ADDRESS_BITS, MANY
 from tfreader.kernels.blocks.work import Scratch
 from tfreader.kernels.lookup import Lookup, joined
 from tfreader.kernels.memory import PADDING, address
@@ -115,7 +116,7 @@ class Encoder:
             text = value.encode() if isinstance(value, str) else value
             entry = len(text).to_bytes(4, "little") + text + bytes(PADDING)
             self._held.append(held := np.frombuffer(entry, np.uint8))
-            return address(held)
+            return address(held) | MANY << ADDRESS_BITS
         if step.to_float:
             if step.type.scalar == "float32":
                 value = np.array(bits(value, "float32"), np.int32).view(np.float32).item()

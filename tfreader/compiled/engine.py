@@ -14,13 +14,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfreader.compiled import gather
-from tfreader.compiled.buffers import ALIGNMENT, Buffers
+from tfreader.compiled.buffers import Buffers
 from tfreader.compiled.caches import Cache
 from tfreader.compiled.elements import Elements
 from tfreader.compiled.fetch import LaneFetcher
 from tfreader.compiled.loads import Decoder
 from tfreader.compiled.order import Lane, seeds, window_steps
 from tfreader.compiled.workers import Workers
+from tfreader.kernels.alignment import ALIGNMENT
 from tfreader.kernels.items import READS_FILES
 from tfreader.kernels.memory import PADDING, address
 from tfreader.plan.lanes import Plan, usable_threads

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from tfreader.compiled.heap import address_of, count_of
 from tfreader.kernels.blocks.work import record
-from tfreader.kernels.items import get32, get64, prefetch, put8, put32, put64, widen8
+from tfreader.kernels.items import get64, prefetch, put8, put32, put64, widen8
 from tfreader.kernels.memory import copy, copy16, inline, kernel, load8, load32, load64, store8
 
 # So many `columns` lie at `at` in a row. Batch i's matrix is at `out + i * spacing`, and is padded.
@@ -80,26 +81,21 @@ def measure(entries: int, offsets: np.ndarray) -> None:
     """The running total of the items in some entries of a heap, from 0."""
     total = offsets[0] = 0
     for index in range(len(offsets) - 1):
-        total += get32(get64(entries, index), 0)
+        total += count_of(get64(entries, index))
         offsets[index + 1] = total
 
 
 @kernel
-def join(entries: int, count: int, width: int, to: int) -> None:
-    """The entries' items, end to end."""
-    for index in range(count):
-        size = width * load32(get64(entries, index))
-        _copy(to, get64(entries, index) + 4, size)
-        to += size
+def join(entries: int, offsets: np.ndarray, width: int, head: int, to: int) -> None:
+    """The entries' items, end to end, at the measured `offsets`.
 
-
-@kernel
-def join_pickled(entries: int, to: int, starts: np.ndarray, sizes: np.ndarray) -> None:
-    """Strings as the items of a pickle, with where each starts after `to`."""
-    done = 0
-    for index in range(len(starts)):
-        size = load32(get64(entries, index))
-        store8(to + done, _BYTES_OPCODE)
-        _copy(to + done + 1, get64(entries, index), 4 + size)
-        starts[index], sizes[index] = done + 5, size
-        done += 5 + size
+    With a `head` of 5, each string is led by its count and an opcode, as in a pickle.
+    """
+    last, counted = len(offsets) - 2, 4 if head else 0
+    for index in range(last + 1):
+        prefetch(address_of(get64(entries, min(index + _TILE, last))) + 4)
+        start, size = offsets[index], offsets[index + 1] - offsets[index]
+        at = to + width * start + head * index
+        store8(at, _BYTES_OPCODE)
+        source = address_of(get64(entries, index)) + 4
+        _copy(at + head - counted, source - counted, width * size + counted)

@@ -11,8 +11,8 @@ import numpy as np
 
 from tfreader.compiled.buffers import Buffers
 from tfreader.compiled.decode import decode
-from tfreader.compiled.encode import HEAP, HeapFull
 from tfreader.compiled.fetch import Fetched, damaged, read_exactly
+from tfreader.compiled.heap import HEAP, HeapFull
 from tfreader.compiled.rows import RowFormat
 from tfreader.format.text import quoted
 from tfreader.kernels.blocks.inflate import inflated

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tfreader.kernels.blocks.work import PIECE
+from tfreader.kernels.memory import PADDING, address
 from tfreader.kernels.philox import shuffle
 from tfreader.plan.lanes import Plan, Schedule
 
@@ -99,7 +100,8 @@ class Lane:
             order = np.arange(len(spans))
             if schedule.shuffle:
                 key = schedule.key(f"spans {number}") + turn
-                shuffle(order, *seeds(schedule, key, self._lane, 0))
+                spare = np.empty(4 * len(order) + PADDING, np.uint8)
+                shuffle(order, *seeds(schedule, key, self._lane, 0), address(spare))
             self._passes[number] = turn, order, np.cumsum(spans[order, 1])
         _, order, ends = self._passes[number]
         wanted = slice(np.searchsorted(ends, low, "right"), np.searchsorted(ends, high) + 1)

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfreader.compiled.arrays import Ragged, Texts
+from tfreader.compiled.arrays import HEAD, Ragged, Texts
 from tfreader.compiled.engine import Engine
 from tfreader.frameworks.passes import Passes
 from tfreader.graph.stream import PREFETCHED_STEPS, dataset_options
-from tfreader.plan.blocks import aligned
+from tfreader.kernels.alignment import aligned
 
 # TensorFlow keeps every function that it is given for good, so those know the rest only by number.
 _NUMBERS = itertools.count()
@@ -48,8 +48,9 @@ def _flattened(values: Any) -> Iterator[np.ndarray]:
         yield from _flattened(values.values)
     elif isinstance(values, Texts):
         yield np.array(values.content.tobytes(), object)
-        # The narrower type holds only below 2 GB, and a graph must know its types beforehand.
-        yield from (each.astype(np.int64, copy=False) for each in (values.starts, values.sizes))
+        yield values.offsets[:-1] + HEAD * np.arange(1, len(values.offsets))
+        yield np.diff(values.offsets)
+        yield np.array(values.shape, np.int64)
     else:
         yield values
 
@@ -67,8 +68,8 @@ def _rebuilt(sample: Any, tensors: Iterator[tf.Tensor], shape: list[int | None])
         return tf.RaggedTensor.from_row_splits(values, offsets, validate=False)
     if isinstance(sample, Texts):
         content, starts, sizes = tf.ensure_shape(next(tensors), []), next(tensors), next(tensors)
-        strings = tf.strings.substr(content, tf.reshape(starts, [-1]), tf.reshape(sizes, [-1]))
-        return tf.ensure_shape(tf.reshape(strings, tf.shape(starts)), shape)
+        strings = tf.strings.substr(content, *(tf.ensure_shape(x, [None]) for x in (starts, sizes)))
+        return tf.ensure_shape(tf.reshape(strings, next(tensors)), shape)
     return tf.ensure_shape(next(tensors), shape)
 
 
@@ -76,9 +77,7 @@ def _inner_sizes(sample: Any) -> list[int | None]:
     """The sample's lists are empty, so a size of 0 is that of the batch's longest."""
     if isinstance(sample, Ragged):
         return []
-    return [
-        size or None for size in (sample.starts if isinstance(sample, Texts) else sample).shape[1:]
-    ]
+    return [size or None for size in sample.shape[1:]]
 
 
 @tf.autograph.experimental.do_not_convert

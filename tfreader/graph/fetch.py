@@ -10,7 +10,8 @@ import tensorflow as tf
 from tfreader.format.text import printable
 from tfreader.graph.cache import Cache, records_of
 from tfreader.graph.layouts import Layout, Rows
-from tfreader.plan.blocks import ALIGNMENT, Blocks
+from tfreader.kernels.alignment import ALIGNMENT
+from tfreader.plan.blocks import Blocks
 
 Dataset: TypeAlias = tf.data.Dataset
 Numbered: TypeAlias = tuple[tf.Tensor, tf.Tensor]  # a block's number, and its records

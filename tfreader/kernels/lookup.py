@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from tfreader.kernels.items import get64, put64
+from tfreader.kernels.alignment import aligned
+from tfreader.kernels.items import get64, prefetch, put64
 from tfreader.kernels.memory import PADDING, address, inline, kernel, load64, shift_right
 
 # A table starts with these.
@@ -20,7 +21,7 @@ _FACTOR = 0x9E3779B97F4A7C15 - 2**64
 @inline
 def _first_bytes(at: int, size: int) -> int:
     """Up to 8 of them. It reads 8 in any case."""
-    return load64(at) & ((1 << 8 * size) - 1 if size < 8 else -1)
+    return load64(at) & ~(-1 << 4 * min(size, 8) << 4 * min(size, 8))
 
 
 @inline
@@ -41,33 +42,62 @@ def _is_same(table: int, place: int, at: int, size: int) -> bool:
 
 
 @inline
-def _slot(table: int, word: int, at: int, size: int) -> int:
-    """The index of the value's slot, or else of the free one that it would take."""
-    mask = get64(table, _MASK)
-    number = shift_right((word ^ shift_right(word, 32)) * _FACTOR, 32)
-    while True:
-        slot = _HEADER + 2 * (number & mask)
-        entry = get64(table, slot + 1)
-        fits = get64(table, slot) == word and entry >> 32 == size
-        if entry == 0 or (fits and (size <= 8 or _is_same(table, _place(entry), at, size))):
-            return slot
-        number += 1
-
-
-@inline
 def _place(entry: int) -> int:
     return (entry & 0xFFFFFFFF) - 1
 
 
 @inline
+def _home(table: int, word: int) -> int:
+    """The first of four slots in one cache line."""
+    return shift_right((word ^ shift_right(word, 32)) * _FACTOR, 32) & get64(table, _MASK) & -4
+
+
+@inline
+def _slot(table: int, word: int, at: int, size: int) -> int:
+    """The index of the value's slot, or else of the free one that it would take."""
+    number = _home(table, word)
+    while True:
+        slot = _HEADER + 2 * number
+        entry = get64(table, slot + 1)
+        fits = get64(table, slot) == word and entry >> 32 == size
+        if entry == 0 or (fits and (size <= 8 or _is_same(table, _place(entry), at, size))):
+            return slot
+        number = (number + 1) & get64(table, _MASK)
+
+
+@inline
+def _find(table: int, word: int, at: int, size: int) -> int:
+    """With no branch on whether the value is known, which the processor could not guess."""
+    first, found, entry = _HEADER + 2 * _home(table, word), 0, 0
+    for slot in range(first, first + 8, 2):
+        entry = get64(table, slot + 1)
+        fits = (get64(table, slot) == word) & (entry >> 32 == size)
+        found |= entry & -np.int64(fits)
+    if ((entry & -np.int64(found == 0)) | np.int64(size > 8)) != 0:
+        found = get64(table, _slot(table, word, at, size) + 1)
+    return _place(found)
+
+
+@inline
 def find_text(table: int, at: int, size: int) -> int:
     """Its place, or -1. The text must be followed by padding."""
+    return _find(table, _word(at, size), at, size)
+
+
+@inline
+def expect_text(table: int, at: int, size: int) -> None:
+    prefetch(table + 8 * _HEADER + 16 * _home(table, _word(at, size)))
+
+
+@inline
+def find_key(table: int, at: int, size: int) -> int:
+    """`find_text` for a sparse table, where the first slot nearly always answers."""
     return _place(get64(table, _slot(table, _word(at, size), at, size) + 1))
 
 
 @inline
 def find_integer(table: int, value: int) -> int:
-    return _place(get64(table, _slot(table, value, np.int64(0), np.int64(8)) + 1))
+    return _find(table, value, np.int64(0), np.int64(8))
 
 
 @kernel
@@ -97,14 +127,13 @@ def joined(values: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
 class Lookup:
     """Holds a table's memory. Kernels take its `address`."""
 
-    def __init__(self, values: Sequence[Any]) -> None:
+    def __init__(self, values: Sequence[Any], sparse: bool = False) -> None:
         if values and not isinstance(values[0], str | bytes):
             self._text, self._ends = np.array(values, np.int64), 8 * np.arange(len(values) + 1)
         else:
             self._text, self._ends = joined(values)
-        # A sparse table costs fewer wrong guesses of the processor's, a dense one fewer misses.
-        slots = 1 << ((8 if len(values) < 1024 else 2) * len(values)).bit_length()
-        self._table = np.zeros(_HEADER + 2 * slots, np.int64)
+        slots = max(1 << ((32 if sparse else 2) * len(values)).bit_length(), 4)
+        self._table = aligned(_HEADER + 2 * slots)
         self._table[[_MASK, _TEXT, _ENDS]] = slots - 1, address(self._text), address(self._ends)
         self.address = address(self._table)
         _insert_all(self.address, len(values))

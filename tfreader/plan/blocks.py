@@ -14,9 +14,8 @@ from tfreader.files import is_local, opener
 from tfreader.format.checksums import read_checked
 from tfreader.format.errors import RESTORE, DatasetError
 from tfreader.format.manifest import INDEX_ENTRY
+from tfreader.kernels.alignment import aligned
 from tfreader.source import Part
-
-ALIGNMENT = 64
 
 # TensorFlow's client for object stores reads 64 MiB ahead of each seek. Runs of this length keep
 # what it fetches in vain to a small share.
@@ -98,12 +97,6 @@ def read_blocks(parts: Sequence[Part]) -> Blocks:
             for origin, part in zip(origins, parts, strict=False)
         ),
     )
-
-
-def aligned(count: int) -> np.ndarray:
-    """Integers, all 0, at an address where TensorFlow can use them without a copy."""
-    spare = np.zeros(count + ALIGNMENT // 8, np.int64)
-    return spare[-spare.ctypes.data % ALIGNMENT // 8 :][:count]
 
 
 def _reads_ahead(path: str) -> bool:

@@ -16,7 +16,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tfreader.format.text import counted
-from tfreader.plan.blocks import Blocks, aligned
+from tfreader.kernels.alignment import aligned
+from tfreader.plan.blocks import Blocks
 
 DEFAULT_LANES = 8
 _MOST_THREADS = 16

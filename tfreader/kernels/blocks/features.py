@@ -33,4 +33,4 @@ class Wanted:
         self.features = features
         self.stored = np.array(list(map(stored, features)), STORED)
         self.most_levels = 1 + max((feature.type.levels for feature in features), default=0)
-        self.keys, self.key_count = Lookup(list(numbers)), len(numbers)
+        self.keys, self.key_count = Lookup(list(numbers), sparse=True), len(numbers)

@@ -7,8 +7,8 @@ import numpy as np
 from tfreader.kernels.blocks.work import BLOCK_PADDING, Damaged, Unread, reserve, span
 from tfreader.kernels.crc import masked_crc
 from tfreader.kernels.examples import FIRST, SECOND, field
-from tfreader.kernels.items import fill, put64, read_file
-from tfreader.kernels.lookup import find_text
+from tfreader.kernels.items import fill, get64, put64, read_file
+from tfreader.kernels.lookup import find_key
 from tfreader.kernels.memory import copy, inline, kernel, load32, load64
 
 MALFORMED = "a record is no tf.train.Example"
@@ -33,8 +33,9 @@ def _any_entry(at: int, end: int) -> tuple[int, int, int, int, int]:
 
 
 @inline
-def _find_keys(base: int, at: int, end: int, keys: int, cells: int, stride: int) -> None:
-    """`cells` is the record's cell of key 0. That of any unknown key lies a stride before it."""
+def _find_keys(base: int, at: int, end: int, keys: int, found: int) -> int:
+    """Note each entry's key number and the span of its Feature in `found`. Returns their count."""
+    count = 0
     while at < end:
         tag, entry, at = field(at, end)
         if tag != FIRST:
@@ -49,7 +50,10 @@ def _find_keys(base: int, at: int, end: int, keys: int, cells: int, stride: int)
                 entry += 2 + length
             else:
                 key, key_size, feature, size, entry = _any_entry(entry, at)
-            put64(cells, find_text(keys, key, key_size) * stride, span(feature - base, size))
+            put64(found, 2 * count, find_key(keys, key, key_size))
+            put64(found, 2 * count + 1, span(feature - base, size))
+            count += 1
+    return count
 
 
 @inline
@@ -78,14 +82,19 @@ def load(work: Any, piece: Any, packed: bool, keys: int, key_count: int) -> None
     size = 8 * stride * (key_count + 1)
     cells = reserve(work, size)
     fill(cells, 0, size)
-    cells = work.cells = cells + 8 * stride
-    at, end = base, base + piece.size
+    cells = work.cells = cells + 8 * stride  # unknown keys share the cells before key 0
+    at, end, top = base, base + piece.size, work.top
     for row in range(high):
         start, size = (at, piece.size) if piece.bare else (at + 12, _framed_size(at, end))
         at = end if piece.bare else start + size + 4
         if row >= low:
             if not piece.bare and load32(at - 4) & 0xFFFFFFFF != masked_crc(start, size):
                 raise Damaged("a record fails its checksum")
-            _find_keys(base, start, start + size, keys, cells + 8 * (row - low), stride)
+            work.top = top
+            found = reserve(work, 8 * size)  # an entry takes 2 bytes or more
+            for index in range(_find_keys(base, start, start + size, keys, found)):
+                cell = get64(found, 2 * index) * stride + row - low
+                put64(cells, cell, get64(found, 2 * index + 1))
+    work.top = top
     if high == count and at != end:
         raise Damaged("a block has more records than the index says")

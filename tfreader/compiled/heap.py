@@ -1,0 +1,41 @@
+"""A load's heap, which holds what has no fixed size: strings, and the items of lists.
+
+Each is stored as its count of items, in 4 bytes, and then the items. An *entry* is that address
+with the count above it, as far as it fits, so that a batch can be measured without visiting them.
+"""
+
+from typing import Any
+
+from tfreader.kernels.blocks.work import record
+from tfreader.kernels.memory import PADDING, inline, load32
+
+HEAP = record("top", "end", "wanted")
+ADDRESS_BITS = 48
+MANY = 0x7FFF  # in an entry: look the count up
+
+
+class HeapFull(Exception):
+    pass
+
+
+@inline
+def make_room(heap: Any, size: int) -> None:
+    if heap.top + size + PADDING > heap.end:
+        heap.wanted = size + PADDING
+        raise HeapFull
+
+
+@inline
+def entry(at: int, count: int) -> int:
+    return at | min(count, MANY) << ADDRESS_BITS
+
+
+@inline
+def address_of(entry: int) -> int:
+    return entry & (1 << ADDRESS_BITS) - 1
+
+
+@inline
+def count_of(entry: int) -> int:
+    count = entry >> ADDRESS_BITS
+    return count if count < MANY else load32(address_of(entry))
