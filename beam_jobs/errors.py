@@ -2,16 +2,19 @@
 
 import errno
 
-from tfreader.format.errors import DatasetError, StorageError
-from tfreader.format.text import printable
+from tfreader.format.errors import DatasetError, ExplainedError, StorageError
 
-# Advice that is wrong once a job may have committed. `shards.commit_status` then replaces it.
 RUN_AGAIN = "Run the same command again: finished work is kept."
 GOES_ON = "The same command goes on from the work that was finished."
 
 
-class JobError(Exception):
+class JobError(ExplainedError):
     """A job cannot go on: bad data, a full disk, an output in the way. Exit status 1."""
+
+    def __init__(self, problem: str = "", remedy: str = "", rerun: str = "") -> None:
+        super().__init__(problem, f"{remedy} {rerun}".strip() if rerun else remedy)
+        # Advice to run again is kept apart: it is wrong once the job may have committed.
+        self.remedy, self.rerun = remedy, rerun
 
 
 class UsageError(JobError, ValueError):
@@ -36,9 +39,9 @@ def _is_lack_of_memory(error: BaseException) -> bool:
 
 def from_storage(error: StorageError) -> JobError:
     if error.kind == "outage":
-        return Unavailable(f"{error} {RUN_AGAIN}")
+        return Unavailable(error.problem, error.remedy, RUN_AGAIN)
     kinds = {"refusal": Unavailable, "wrong call": UsageError, "failure": JobError}
-    return kinds[error.kind](str(error))
+    return kinds[error.kind](error.problem, error.remedy)
 
 
 def as_job_error(error: BaseException) -> JobError | None:
@@ -48,15 +51,14 @@ def as_job_error(error: BaseException) -> JobError | None:
     if isinstance(error, StorageError):
         return from_storage(error)
     if isinstance(error, DatasetError):
-        return JobError(str(error))
+        return JobError(error.problem, error.remedy)
     if _is_lack_of_memory(error):
         return Unavailable(
-            "The job ran out of memory.\n"
-            f"Allow each worker 1 GB, or pass fewer --local-workers. {GOES_ON}"
+            "The job ran out of memory.",
+            "Allow each worker 1 GB, or pass fewer --local-workers.",
+            GOES_ON,
         )
     if isinstance(error, OSError) and error.filename:
-        return JobError(
-            f"{printable(str(error.filename))}: {error.strerror}.\n"
-            "Check the path and its permissions."
-        )
+        remedy = "Check the path and its permissions."
+        return JobError.at(str(error.filename), str(error.strerror), remedy)
     return None

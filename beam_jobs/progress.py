@@ -7,11 +7,8 @@ Advance = Callable[[str, int], None]
 
 SOURCE_BYTES, READ_BYTES, READ_ROWS = "source_bytes", "read_bytes", "read_rows"
 PLANNED_ROWS, WRITTEN_ROWS, WRITTEN_BYTES = "planned_rows", "written_rows", "written_bytes"
-RESCANNED_PIECES, REUSED_PIECES, REUSED_SHARDS = (
-    "rescanned_pieces",
-    "reused_pieces",
-    "reused_shards",
-)
+REUSED_PIECES, REUSED_SHARDS = "reused_pieces", "reused_shards"
+RESCANNED_PIECES = "rescanned_pieces"
 
 
 def unwatched(counter: str, amount: int) -> None:

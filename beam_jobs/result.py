@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tfreader.format.manifest import EARLIER, Manifest
+from tfreader.format.manifest import Manifest
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,9 @@ class Submission:
 
 
 def result_of(path: str, new: Manifest, old: Manifest | None) -> Result:
-    def own(remarks: tuple[str, ...]) -> tuple[str, ...]:
-        if old is None:
-            return remarks
-        return tuple(t for t in remarks if not t.startswith(EARLIER)) if new != old else ()
+    def own(group: str) -> tuple[str, ...]:
+        since = old.version if old else 0
+        return tuple(text for text, label in new.labelled(group) if label.version > since)
 
     return Result(
         path=path,
@@ -44,6 +43,6 @@ def result_of(path: str, new: Manifest, old: Manifest | None) -> Result:
         splits={name: split.rows for name, split in new.splits.items()},
         added_rows=new.rows - (old.rows if old else 0),
         rejected_rows=new.rejected_rows - (old.rejected_rows if old else 0),
-        warnings=own(new.warnings),
-        notes=own(new.notes),
+        warnings=own("warnings"),
+        notes=own("notes"),
     )

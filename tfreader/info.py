@@ -26,7 +26,7 @@ from tfreader.format.text import byte_size, counted, printable, quoted, suggesti
 from tfreader.format.vocabulary import Vocabulary, read_vocabulary
 
 _FEATURES_SHOWN = 200
-_NOTICES_SHOWN = 10
+_WARNINGS_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class DatasetInfo:
         # The class names keep Jupyter's MathJax from reading "$5 to $9" as a formula.
         return (
             '<div class="tex2jax_ignore mathjax_ignore">'
-            f"<p><b>{_text(self.path)}</b>: {totals}</p>{_notices_html(self)}"
+            f"<p><b>{_text(self.path)}</b>: {totals}</p>{_warnings_html(self)}"
             f"{_table_html(('split', 'rows', 'shards', 'size'), splits)}"
             f"{_features_html(self, main_split(self._manifest))}</div>"
         )
@@ -116,12 +116,12 @@ def _text(text: str) -> str:
     return escape(printable(text))
 
 
-def _notices_html(dataset: DatasetInfo) -> str:
-    notices = warnings_of(dataset._manifest)
-    notices += [f"{FINDING_TITLES[f.kind]}: {f.feature} ({f.detail})" for f in dataset.findings]
-    if len(notices) > _NOTICES_SHOWN:
-        notices[_NOTICES_SHOWN:] = [f"{len(notices) - _NOTICES_SHOWN:,} more"]
-    items = "".join(f"<li>{_text(notice)}</li>" for notice in notices)
+def _warnings_html(dataset: DatasetInfo) -> str:
+    warnings = warnings_of(dataset._manifest)
+    warnings += [f"{FINDING_TITLES[f.kind]}: {f.feature} ({f.detail})" for f in dataset.findings]
+    if len(warnings) > _WARNINGS_SHOWN:
+        warnings[_WARNINGS_SHOWN:] = [f"{len(warnings) - _WARNINGS_SHOWN:,} more"]
+    items = "".join(f"<li>{_text(warning)}</li>" for warning in warnings)
     return f"<ul>{items}</ul>" if items else ""
 
 

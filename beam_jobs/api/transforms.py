@@ -29,7 +29,7 @@ class WriteShards(embedded.PTransform):
     @flags_explained()
     def expand(self, elements: Any) -> Any:
         if not elements.is_bounded:
-            raise UsageError("WriteShards needs a bounded PCollection.\nUse a batch source.")
+            raise UsageError("WriteShards needs a bounded PCollection.", "Use a batch source.")
         intake, _ = make_intake(parse(**self._arguments))
         return embedded.write_elements(elements, intake)
 

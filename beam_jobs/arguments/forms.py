@@ -20,7 +20,7 @@ from beam_jobs.folder.options import BadRowLimit
 from tfreader.format.text import printable, quoted, suggestion
 
 Values = Mapping[str, Any]  # checked and typed, by name, without those that were not given
-Check = Callable[[str, Any], Any]  # of an option's name and its argument
+Convert = Callable[[str, Any], Any]  # of an option's name and its argument
 
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?", re.IGNORECASE)
 
@@ -30,7 +30,7 @@ def flag(name: str) -> str:
 
 
 def wrong(name: str, value: object, remedy: str) -> UsageError:
-    return UsageError(f"{flag(name)}: {quoted(str(value))} will not do.\n{remedy}")
+    return UsageError(f"{flag(name)}: {quoted(str(value))} will not do.", remedy)
 
 
 def plain(value: Any) -> Any:
@@ -71,17 +71,17 @@ def pairs(texts: list[str], flag: str, form: str) -> Iterator[tuple[str, str]]:
             # A glob may hold `=`, but no split's name does; a column's name may, but no type.
             left, _, right = part.partition("=") if flag == "--split-from" else part.rpartition("=")
             if not left or not right:
-                raise UsageError(f"{flag}: {quoted(part)} will not do.\nWrite {form}.")
+                raise UsageError(f"{flag}: {quoted(part)} will not do.", f"Write {form}.")
             yield left, right
 
 
 @dataclass(frozen=True)
 class Form:
-    check: Check = lambda name, value: value  # gives the typed value
+    check: Convert = lambda name, value: value  # gives the typed value
     metavar: str = ""
     from_text: Callable[[Any], Any] = lambda text: text  # from what argparse gives to the argument
     # For the manifest: one spelling, so that the command and the function write the same bytes.
-    recorded: Check = lambda name, value: value
+    recorded: Convert = lambda name, value: value
     parsing: Mapping[str, Any] = field(default_factory=dict)  # for argparse
     is_json: bool = True  # false for an object of the caller's, which is passed on as it is
 
@@ -136,7 +136,7 @@ def mapping(name: str, value: Any, example: str) -> dict[str, Any]:
 
 def function(name: str, value: Any) -> Any:
     if not callable(value):
-        raise UsageError(f"{name}: {quoted(repr(value))} will not do.\nGive a function.")
+        raise UsageError(f"{name}: {quoted(repr(value))} will not do.", "Give a function.")
     return value
 
 
@@ -152,7 +152,7 @@ def folder(name: str, value: Any) -> str:
         folder.encode()
     except UnicodeEncodeError:  # Beam could not carry its name
         raise UsageError(
-            f"{flag(name)}: the path {printable(folder)} is not UTF-8.\nChoose another folder."
+            f"{flag(name)}: the path {printable(folder)} is not UTF-8.", "Choose another folder."
         ) from None
     return folder
 

@@ -74,7 +74,7 @@ def date_formats(name: str, value: Any) -> tuple[tuple[str, str], ...]:
 def renames(name: str, value: Any) -> tuple[tuple[str, str], ...]:
     names = {old: str(new).strip() for old, new in mapping(name, value, '{"old": "new"}').items()}
     if not all(names.values()):
-        raise UsageError("--rename: a new name is empty.\nWrite OLD=NEW.")
+        raise UsageError("--rename: a new name is empty.", "Write OLD=NEW.")
     return tuple(names.items())
 
 

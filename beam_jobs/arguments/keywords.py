@@ -68,4 +68,4 @@ def check_names(taker: str, options: Mapping[str, Any]) -> None:
     names = sorted(option.name for option in taken_by(taker))
     if unknown := sorted(options.keys() - set(names)):
         name = unknown[0]
-        raise UsageError(f"{taker} has no option {quoted(name)}.\n{suggestion(name, names)}")
+        raise UsageError(f"{taker} has no option {quoted(name)}.", suggestion(name, names))

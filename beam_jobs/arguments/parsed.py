@@ -41,15 +41,17 @@ def _filled(kind: Any, values: Values, **others: Any) -> Any:
 
 def _destination(values: Values) -> Destination:
     if values.get("overwrite") and values.get("append"):
-        raise UsageError("--overwrite replaces a dataset, and --append adds to it.\nGive one.")
+        raise UsageError("--overwrite replaces a dataset, and --append adds to it.", "Give one.")
     if "into" in values and not values.get("append"):
-        raise UsageError("--into names the split that an append adds to.\nPass --append too.")
+        raise UsageError("--into names the split that an append adds to.", "Pass --append too.")
     return _filled(Destination, values)
 
 
 def _settings(given: Mapping[str, Any], values: Values) -> WriteSettings:
     if "shards" in values and "shard_size" in values:
-        raise UsageError("--shards and --shard-size each set the shards' size.\nGive one of them.")
+        raise UsageError(
+            "--shards and --shard-size each set the shards' size.", "Give one of them."
+        )
     given = {"seed": 0, **given}
     recorded = {
         o.name: o.form.recorded(o.name, given[o.name]) for o in INHERITED if o.name in given
@@ -81,7 +83,7 @@ def parse(**arguments: Any) -> Arguments:
     where, settings = _destination(values), _settings(given, values)
     parsed = Arguments(given, values, where, settings, _inputs(values))
     if "inputs" in arguments and not parsed.sources:
-        raise UsageError("There is nothing to read.\nGive a file, a folder or a glob.")
+        raise UsageError("There is nothing to read.", "Give a file, a folder or a glob.")
     return parsed
 
 
@@ -96,8 +98,8 @@ def inherited(arguments: Arguments, old: Manifest) -> Arguments:
     """The arguments of an append, with those that the dataset was made with."""
     if old.adopted:
         raise UsageError(
-            "This dataset was adopted, so it takes no append.\n"
-            "Adopt the old and the new files with --overwrite, or ingest them all elsewhere."
+            "This dataset was adopted, so it takes no append.",
+            "Adopt the old and the new files with --overwrite, or ingest them all elsewhere.",
         )
     formats = {"compression": old.compression, "layout": old.layout, "shuffle": old.shuffled}
     kept = {o.name: old.options[o.name] for o in INHERITED if o.name in old.options}
@@ -106,14 +108,14 @@ def inherited(arguments: Arguments, old: Manifest) -> Arguments:
     for name, was in formats.items():
         if arguments.values.get(name, was) != was:
             own = ("on" if was else "off") if isinstance(was, bool) else was
-            raise UsageError(f"{keeps} {flag(name)}, which is {own}.\n{remedy}")
+            raise UsageError(f"{keeps} {flag(name)}, which is {own}.", remedy)
     if "shards" in arguments.values:
         kept.pop("shard_size", None)
     earlier = _typed(kept)
     values = {**earlier, **arguments.values, **formats}
     if _shares(split_rule(values)) != _shares(split_rule(earlier)):
         raise UsageError(
-            f"{keeps} the split rule.\n{remedy} Pass --into SPLIT to add to one split."
+            f"{keeps} the split rule.", f"{remedy} Pass --into SPLIT to add to one split."
         )
     settings = _settings({**kept, **arguments.given}, values)
     return replace(arguments, values=values, settings=settings, inputs=_inputs(values))

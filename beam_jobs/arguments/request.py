@@ -51,8 +51,8 @@ def _appending(columns: ColumnOptions, old: Manifest, folder: str) -> ColumnOpti
         was = pins[pin.name].type if pin.name in pins else None
         if was and pin.type not in (None, was):
             raise UsageError(
-                f"--schema: {quoted(pin.name)} is {was} in the dataset, and an append keeps that.\n"
-                "Write a new dataset with --overwrite to change it."
+                f"--schema: {quoted(pin.name)} is {was} in the dataset, and an append keeps that.",
+                "Write a new dataset with --overwrite to change it.",
             )
         pins[pin.name] = replace(pin, type=was or pin.type)
     return replace(columns, pins=tuple(pins.values()), appending=True)
@@ -70,8 +70,8 @@ def make_request(arguments: Arguments) -> tuple[IngestRequest, Manifest | None]:
     folder = arguments.destination.output
     if storage.resolved(folder) in map(storage.resolved, arguments.sources):
         raise UsageError(
-            f"{printable(folder)}: this is both a source and the output.\n"
-            "Give the dataset a folder of its own, which may be inside this one."
+            f"{printable(folder)}: this is both a source and the output.",
+            "Give the dataset a folder of its own, which may be inside this one.",
         )
     arguments, old = _inspected(arguments)
     what, how, where = arguments.inputs, arguments.settings, arguments.destination
@@ -86,8 +86,8 @@ def make_request(arguments: Arguments) -> tuple[IngestRequest, Manifest | None]:
         return IngestRequest(what, how, where), old
     if old and old.options.get("transform"):
         raise UsageError(
-            f"{printable(folder)}: its rows went through a transform, and these would not.\n"
-            "Append with beam_jobs.ingest(…, transform=…)."
+            f"{printable(folder)}: its rows went through a transform, and these would not.",
+            "Append with beam_jobs.ingest(…, transform=…).",
         )
     if old:
         columns = _appending(columns, old, folder)
@@ -105,6 +105,5 @@ def make_intake(arguments: Arguments, shuffle: bool = True) -> tuple[Intake, Man
     if old is None:
         return Intake(job, columns, how.splits.names), None
     kept = {role: name for role, name in old.files.items() if role == SOURCES_NAME}
-    return Intake(
-        job, _appending(columns, old, where.output), how.splits.names, old.leaves, kept
-    ), old
+    columns = _appending(columns, old, where.output)
+    return Intake(job, columns, how.splits.names, old.leaves, kept), old

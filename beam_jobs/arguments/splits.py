@@ -99,14 +99,14 @@ def _read_shares(text: str) -> dict[str, str] | list[str]:
         return parts
     shares = dict(forms.pairs(parts, "--splits", "train=90,val=10"))
     if len(shares) < len(parts):
-        raise UsageError(f"--splits: {quoted(text)} names a split twice.\nName each once.")
+        raise UsageError(f"--splits: {quoted(text)} names a split twice.", "Name each once.")
     return shares
 
 
 def _read_thresholds(text: str) -> dict[str, list[str]]:
     column, _, values = text.rpartition("=")
     if not column or not values:
-        raise UsageError(f"--split-at: {quoted(text)} will not do.\nWrite COLUMN=V1,V2.")
+        raise UsageError(f"--split-at: {quoted(text)} will not do.", "Write COLUMN=V1,V2.")
     return {column: forms.items(values)}
 
 
@@ -128,8 +128,8 @@ def _named(rule: SplitRule, names: tuple[str, ...]) -> SplitRule:
     names = names or _DEFAULT_NAMES[: count + 1]
     if len(names) != count + 1:
         raise UsageError(
-            f"--split-at: {counted(count, 'threshold')} make {count + 1} splits.\n"
-            "Name just as many in order, as in --splits train,val,test."
+            f"--split-at: {counted(count, 'threshold')} make {count + 1} splits.",
+            "Name just as many in order, as in --splits train,val,test.",
         )
     return replace(rule, names=names)
 
@@ -138,12 +138,14 @@ def split_rule(values: Values) -> SplitRule:
     splits, column = values.get("splits", {}), str(values.get("split_by", ""))
     names = tuple(splits)
     if "split_at" in values and "split_by" in values:
-        raise UsageError("--split-at and --split-by each choose a row's split.\nGive one of them.")
+        raise UsageError(
+            "--split-at and --split-by each choose a row's split.", "Give one of them."
+        )
     if "split_at" in values:
         return _named(values["split_at"], names)
     if not isinstance(splits, dict) and len(names) != 1:
         raise wrong("splits", ",".join(names), "Give each split a share, as in train=90,val=10.")
     if "split_by" in values and (len(names) < 2 or not column):
-        raise UsageError("--split-by needs a column, and splits.\nAdd --splits train=90,val=10.")
+        raise UsageError("--split-by needs a column, and splits.", "Add --splits train=90,val=10.")
     weights = tuple(splits.values()) if isinstance(splits, dict) else (Fraction(1),)
     return SplitRule(names, weights, column) if names else SplitRule()

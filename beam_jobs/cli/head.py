@@ -78,11 +78,11 @@ def run(args: argparse.Namespace) -> int:
     from beam_jobs.inspection.read import read_rows
 
     if args.rows < 0:
-        raise UsageError(f"-n: {args.rows} will not do.\nGive a number of rows.")
+        raise UsageError(f"-n: {args.rows} will not do.", "Give a number of rows.")
     manifest = read_manifest(storage.files(args.dataset))
     split = main_split(manifest) if args.split is None else args.split
     if split not in manifest.splits:
-        raise UsageError(f"No split {quoted(split)}.\n{suggestion(split, manifest.splits)}")
+        raise UsageError(f"No split {quoted(split)}.", suggestion(split, manifest.splits))
     rows = (
         {f.name: _as_json(row[f.name], f.type.scalar) for f in manifest.schema}
         for row in itertools.islice(read_rows(args.dataset, manifest, split), args.rows)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import fnmatch
 import json
 import math
 from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
 
 from beam_jobs.cli.tables import print_lines, shortened, styled, table
 from beam_jobs.errors import UsageError
@@ -66,9 +66,7 @@ def matching(schema: Schema, patterns: Iterable[str]) -> list[Feature]:
     names = [feature.name for feature in schema]
     chosen: set[str] = set()
     for pattern in patterns:
-        found = [n for n in names if n == pattern] or [
-            name for name in names if fnmatch.fnmatchcase(name, pattern)
-        ]
+        found = [pattern] if pattern in names else [n for n in names if fnmatchcase(n, pattern)]
         if not found:
             raise UsageError(f"No feature matches {quoted(pattern)}. {suggestion(pattern, names)}")
         chosen.update(found)

@@ -14,7 +14,7 @@ from typing import NoReturn
 
 from beam_jobs.cli.parser import Parser
 from beam_jobs.cli.tables import relative
-from beam_jobs.errors import UsageError, as_job_error
+from beam_jobs.errors import GOES_ON, UsageError, as_job_error
 from tfreader.format.text import quoted, suggestion
 
 # Each is a module of this package with `add_arguments(parser)` and `run(args)`.
@@ -45,9 +45,7 @@ def _dispatch(argv: Sequence[str]) -> int:
         command.add_arguments(parser)
         return command.run(parser.parse_strictly(argv[1:]))
     if argv and not argv[0].startswith("-"):
-        raise UsageError(
-            f"There is no command {quoted(argv[0])}.\n{suggestion(argv[0], _COMMANDS)}"
-        )
+        raise UsageError(f"There is no command {quoted(argv[0])}.", suggestion(argv[0], _COMMANDS))
     if _overview().parse_args(argv).version:
         from importlib import metadata
 
@@ -91,7 +89,7 @@ def run() -> NoReturn:
         status = main(sys.argv[1:])
         sys.stdout.flush()
     except KeyboardInterrupt:
-        print("Stopped. The same command goes on from the work that was finished.", file=sys.stderr)
+        print(f"Stopped. {GOES_ON}", file=sys.stderr)
         os._exit(130)  # without waiting for a thread that is still retrying a request
     except BrokenPipeError:  # as in `tfshards head … | head -1`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

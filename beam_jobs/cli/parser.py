@@ -15,7 +15,7 @@ class Parser(argparse.ArgumentParser):
         self._negative_number_matcher = re.compile(r"-\.?\d")  # -999,-1 is a value, not a flag
 
     def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{self.prog}: {printable(message)}.\nSee {self.prog} --help.")
+        raise UsageError(f"{self.prog}: {printable(message)}.", f"See {self.prog} --help.")
 
     def flags(self) -> list[str]:
         return [flag for action in self._actions for flag in action.option_strings]
@@ -32,5 +32,5 @@ class Parser(argparse.ArgumentParser):
             more(self)
         for flag in self._unknown(argv):
             advice = suggestion(flag, self.flags())
-            raise UsageError(f"{self.prog}: there is no flag {quoted(flag)}.\n{advice}")
+            raise UsageError(f"{self.prog}: there is no flag {quoted(flag)}.", advice)
         return self.parse_args(argv) if "--" in argv else self.parse_intermixed_args(argv)

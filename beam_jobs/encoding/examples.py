@@ -36,7 +36,9 @@ class Block:
 
 def check_size(size: int) -> None:
     if size > _RECORD_LIMIT - 8:
-        raise JobError("A row is over 2 GB, the limit of an Example.\nLeave its large columns out.")
+        raise JobError(
+            "A row is over 2 GB, the limit of an Example.", "Leave its large columns out."
+        )
 
 
 def _describe(column: pa.Array, key: int, key_size: int) -> tuple[int, ...]:

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 
 from beam_jobs import storage
-from beam_jobs.errors import GOES_ON, RUN_AGAIN, JobError, RunnerStopped, Unavailable, as_job_error
+from beam_jobs.errors import JobError, RunnerStopped, Unavailable, as_job_error
 from beam_jobs.folder import output
 from beam_jobs.folder.job import Job
 from beam_jobs.folder.names import writer_of
@@ -24,9 +24,9 @@ def has_committed(job: Job, manifest: Manifest | None) -> bool:
 
 
 def _reworded(error: JobError, folder: str, status: str, advice: str) -> JobError:
-    cause = str(error).removesuffix(RUN_AGAIN).removesuffix(GOES_ON).rstrip()
+    cause = JobError(error.problem, error.remedy)  # without the advice to run again
     kind = Unavailable if isinstance(error, Unavailable) else JobError
-    return kind(f"{printable(folder)}: {status}.\n{cause}\n{advice}")
+    return kind(f"{printable(folder)}: {status}.\n{cause}", advice)
 
 
 @contextlib.contextmanager

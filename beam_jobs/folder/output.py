@@ -1,6 +1,7 @@
 """What is in the output folder before a job, and whether the job may write there."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 
 from beam_jobs import storage
@@ -44,17 +45,24 @@ def is_unfinished(output: str, manifest: Manifest) -> bool:
     return bool(markers.read(output, manifest.fingerprint).attempt)
 
 
+def first_missing(manifest: Manifest, sizes: Mapping[str, int]) -> str | None:
+    """A file of the manifest that a listing lacks, or a shard that has another size there."""
+    expected = {s.path: s.bytes for split in manifest.splits.values() for s in split.shards}
+    paths = sorted(manifest.paths())
+    return next((n for n in paths if n not in sizes or sizes[n] != expected.get(n, sizes[n])), None)
+
+
 def _exists(output: str) -> JobError:
     return JobError(
-        f"{printable(output)}: there is a dataset here already.\n"
-        "Pass --overwrite to replace it, --append to add to it, or choose another folder."
+        f"{printable(output)}: there is a dataset here already.",
+        "Pass --overwrite to replace it, --append to add to it, or choose another folder.",
     )
 
 
 def _foreign(path: str) -> JobError:
     return JobError(
-        f"{printable(path)}: this file is of no sound dataset, and the job would replace it.\n"
-        "Move it, choose another folder, or pass --overwrite."
+        f"{printable(path)}: this file is of no sound dataset, and the job would replace it.",
+        "Move it, choose another folder, or pass --overwrite.",
     )
 
 
@@ -73,8 +81,8 @@ def _check_are_files(output: str) -> None:
     for path in (storage.join(output, name) for name in (MANIFEST_NAME, *COPIED)):
         if os.path.lexists(path) and not os.path.isfile(path):
             raise JobError(
-                f"{printable(path)}: the job writes a file of this name, and this is no file.\n"
-                "Move it, or choose another folder."
+                f"{printable(path)}: the job writes a file of this name, and this is no file.",
+                "Move it, or choose another folder.",
             )
 
 
@@ -99,7 +107,7 @@ def inspect(destination: Destination) -> tuple[Destination, Manifest | None]:
     """Note what is there now, for the commit to check. Also gives any dataset to append to."""
     output = destination.output
     if storage.store(output).stat(output):
-        raise JobError(f"{printable(output)}: this is a file.\nA dataset needs a folder.")
+        raise JobError.at(output, "this is a file", "A dataset needs a folder.")
     _check_are_files(output)
     content, manifest = current(output)
     if destination.append and content is not None:
@@ -126,7 +134,8 @@ def inspect(destination: Destination) -> tuple[Destination, Manifest | None]:
 def overtaken(output: str) -> JobError:
     return JobError(
         f"{printable(output)}: another job committed a dataset here while this one was running, "
-        "so this one has not.\nRun it again with --overwrite or --append, or choose another folder."
+        "so this one has not.",
+        "Run it again with --overwrite or --append, or choose another folder.",
     )
 
 

@@ -26,8 +26,8 @@ class _Unpickler(pickle.Unpickler):
 
 def lost(path: str) -> JobError:
     return JobError(
-        f"{printable(path)}: this staged file is missing or damaged.\n"
-        "Run the job again, and see that nothing else deletes from its staging folder."
+        f"{printable(path)}: this staged file is missing or damaged.",
+        "Run the job again, and see that nothing else deletes from its staging folder.",
     )
 
 

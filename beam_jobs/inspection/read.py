@@ -9,15 +9,13 @@ from beam_jobs.encoding.decode import DECODERS, Row
 from beam_jobs.encoding.summed import Summed
 from beam_jobs.errors import JobError, Unavailable
 from beam_jobs.sources.compression import inflated
+from tfreader.format.errors import RESTORE
 from tfreader.format.manifest import Manifest, Shard
-from tfreader.format.text import printable
 from tfreader.kernels.records import FramingError, Records, read_records
 
 
 class DamagedShard(JobError):
-    def __init__(self, path: str, problem: str) -> None:
-        self.finding = f"{printable(path)}: {problem}."
-        super().__init__(f"{self.finding}\nRestore it from a copy, or write the dataset again.")
+    """A shard is missing, or is not what the manifest says."""
 
 
 @contextlib.contextmanager
@@ -29,9 +27,11 @@ def shard_records(
     store = storage.store(path)
     file = store.stat(path)
     if file is None:
-        raise DamagedShard(path, "this shard is missing")
+        raise DamagedShard.at(path, "this shard is missing", RESTORE)
     if file.size != shard.bytes:
-        raise DamagedShard(path, f"this shard has {file.size:,} bytes, not {shard.bytes:,}")
+        raise DamagedShard.at(
+            path, f"this shard has {file.size:,} bytes, not {shard.bytes:,}", RESTORE
+        )
     codec = "gzip" if manifest.gzip_files else ""
     with store.open(file) as stored:
         summed = Summed(stored)
@@ -39,11 +39,11 @@ def shard_records(
             with inflated(cast(IO[bytes], summed), codec, path) as stream:
                 yield read_records(stream, step), summed
         except FramingError as error:
-            raise DamagedShard(path, f"this shard is damaged: {error}") from None
+            raise DamagedShard.at(path, f"this shard is damaged: {error}", RESTORE) from None
         except (DamagedShard, Unavailable):
             raise
         except JobError:
-            raise DamagedShard(path, "this shard's gzip stream is damaged") from None
+            raise DamagedShard.at(path, "this shard's gzip stream is damaged", RESTORE) from None
 
 
 def read_rows(folder: str, manifest: Manifest, split: str) -> Iterator[Row]:

@@ -31,21 +31,14 @@ from beam_jobs.result import Submission
 from beam_jobs.runners.launch import Launch
 from beam_jobs.runners.local import Build, Report, default_workers
 from beam_jobs.staging.stager import Staged
-from tfreader.format.manifest import Manifest
 
 
 def _chooser(arguments: Arguments) -> Chooser | None:
     if "shard_func" not in arguments.values:
         return None
     if arguments.settings.shards is None:
-        raise UsageError("shard_func chooses among a number of shards.\nPass shards=N too.")
+        raise UsageError("shard_func chooses among a number of shards.", "Pass shards=N too.")
     return Chooser.of(arguments.values["shard_func"], arguments.settings.shards)
-
-
-def _is_whole(folder: str, manifest: Manifest) -> bool:
-    sizes = list_files(folder)
-    shards = (shard for split in manifest.splits.values() for shard in split.shards)
-    return manifest.paths() <= sizes.keys() and all(sizes[s.path] == s.bytes for s in shards)
 
 
 def _digest(arguments: Arguments) -> str:
@@ -61,11 +54,12 @@ def _cached(arguments: Arguments) -> tuple[Outcome | None, Arguments]:
         return None, arguments
     where, settings = arguments.destination, arguments.settings
     if where.append:
-        raise UsageError("reuse_key stands for a whole dataset.\nLeave it out of an append.")
+        raise UsageError("reuse_key stands for a whole dataset.", "Leave it out of an append.")
     reuse = {"reuse_key": arguments.values["reuse_key"], "reuse_options": _digest(arguments)}
     _, found = output.current(where.output)
     if found and "reuse_key" in found.options:
-        if reuse.items() <= found.options.items() and _is_whole(where.output, found):
+        is_same = reuse.items() <= found.options.items()
+        if is_same and not output.first_missing(found, list_files(where.output)):
             return Outcome(where.output, found, found, Counter()), arguments
         where = replace(where, overwrite=True)
     settings = replace(settings, recorded={**settings.recorded, **reuse})

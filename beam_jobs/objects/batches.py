@@ -29,7 +29,7 @@ _ELEMENTS = 1 << 12  # rows with keys of their own would make more cells than by
 
 
 @dataclass(frozen=True)
-class Batch:
+class ElementBatch:
     start: Place  # of its first row
     count: int
     columns: Columns
@@ -39,15 +39,15 @@ class Batch:
     def memory(self) -> int:
         return sum(column.memory for column in self.columns.values())
 
-    def slice(self, low: int, high: int) -> Batch:
+    def slice(self, low: int, high: int) -> ElementBatch:
         columns = {p: replace(c, array=c.array[low:high]) for p, c in self.columns.items()}
         shards = None if self.shards is None else self.shards[low:high]
-        return Batch(self.start.shifted(low), min(high, self.count) - low, columns, shards)
+        return ElementBatch(self.start.shifted(low), min(high, self.count) - low, columns, shards)
 
 
 def refusal(error: Unfit, start: Place, count: int) -> JobError:
     more = f" to {start.position + count - 1:,}" if count > 1 else ""
-    return JobError(f"{start}{more}: {printable(error.problem)}.\n{error.remedy}.")
+    return JobError(f"{start}{more}: {printable(error.problem)}.", f"{error.remedy}.")
 
 
 @contextlib.contextmanager
@@ -115,7 +115,7 @@ def _with_index(frame: Any) -> Any:
     return named.reset_index(kept, allow_duplicates=True)
 
 
-def table_batches(table: Any, start: Place) -> Iterator[Batch]:
+def table_batches(table: Any, start: Place) -> Iterator[ElementBatch]:
     """A large table is converted a slice at a time."""
     if hasattr(type(table), "iloc"):
         table = _with_index(table)
@@ -127,7 +127,7 @@ def table_batches(table: Any, start: Place) -> Iterator[Batch]:
         for low, high in sizes.slices(measure(rows[first : first + BATCH_ROWS]), BATCH_BYTES):
             part, at = rows[first + low : first + high], start.shifted(first + low)
             with located(at, len(part)):
-                batch = Batch(at, len(part), _named(convert(part)))
+                batch = ElementBatch(at, len(part), _named(convert(part)))
             yield batch
 
 
@@ -155,8 +155,9 @@ class Chooser:
 
     def _wrong(self, result: Any, place: Place) -> JobError:
         return JobError(
-            f"{place}: shard_func returned {as_written(result)}.\nWith shards={self.shards}, "
-            f"it must return a whole number from 0 to {self.shards - 1}."
+            f"{place}: shard_func returned {as_written(result)}.",
+            f"With shards={self.shards}, it must return a whole number from 0 to "
+            f"{self.shards - 1}.",
         )
 
     def of_row(self, result: Any, start: Place, row: int) -> int:
@@ -198,11 +199,11 @@ class Batcher:
         self._has_fields |= has_fields
         if self._first_none and self._has_fields:
             raise JobError(
-                f"{self._first_none}: it is None, and other rows have fields.\n"
-                "Leave it out, or give a row whose values are None."
+                f"{self._first_none}: it is None, and other rows have fields.",
+                "Leave it out, or give a row whose values are None.",
             )
 
-    def add(self, element: Any) -> Iterable[Batch]:
+    def add(self, element: Any) -> Iterable[ElementBatch]:
         if type(element) is not dict and is_table(element):
             self._check_none(True)
             return self._add_table(element)
@@ -221,7 +222,7 @@ class Batcher:
         self._bytes += size
         return self.flush() if self._bytes >= BATCH_BYTES or len(self._rows) >= _ELEMENTS else ()
 
-    def _add_table(self, table: Any) -> Iterator[Batch]:
+    def _add_table(self, table: Any) -> Iterator[ElementBatch]:
         yield from self.flush()
         shards = self._chooser.of_table(table, self._start) if self._chooser else None
         done = 0
@@ -230,16 +231,18 @@ class Batcher:
             done += batch.count
         self._start = self._start.shifted(done)
 
-    def flush(self) -> list[Batch]:
+    def flush(self) -> list[ElementBatch]:
         start, rows, shards = self._start, self._rows, self._shards
         if not rows:
             return []
         self._start, self._rows, self._shards, self._bytes = start.shifted(len(rows)), [], [], 0
         with located(start, len(rows)):
-            return [Batch(start, len(rows), gather(rows), np.array(shards) if shards else None)]
+            return [
+                ElementBatch(start, len(rows), gather(rows), np.array(shards) if shards else None)
+            ]
 
 
-def _joined(batches: Sequence[Batch]) -> Batch:
+def _joined(batches: Sequence[ElementBatch]) -> ElementBatch:
     start, count = batches[0].start, sum(batch.count for batch in batches)
     gaps = [Column(pa.nulls(batch.count), Kind()) for batch in batches]
     with located(start, count):
@@ -250,18 +253,18 @@ def _joined(batches: Sequence[Batch]) -> Batch:
             for path in dict.fromkeys(path for batch in batches for path in batch.columns)
         }
     shards = [batch.shards for batch in batches if batch.shards is not None]
-    return Batch(start, count, columns, np.concatenate(shards) if shards else None)
+    return ElementBatch(start, count, columns, np.concatenate(shards) if shards else None)
 
 
 class Chunker:
     """Joins small batches and cuts large ones. `add` and `flush` give the complete chunks."""
 
     def __init__(self) -> None:
-        self._held: list[Batch] = []
+        self._held: list[ElementBatch] = []
         self._paths: set[object] = set()
         self._rows = self._bytes = 0
 
-    def add(self, batch: Batch) -> Iterator[Batch]:
+    def add(self, batch: ElementBatch) -> Iterator[ElementBatch]:
         step = max(batch.count * CHUNK_BYTES // max(2 * batch.memory, 1), 1)
         for low in range(0, batch.count, step):
             part = batch if step >= batch.count else batch.slice(low, low + step)
@@ -272,12 +275,12 @@ class Chunker:
             if self._bytes >= CHUNK_BYTES or self._rows >= CHUNK_ROWS or cells >= CHUNK_CELLS:
                 yield from self.flush()
 
-    def flush(self) -> list[Batch]:
+    def flush(self) -> list[ElementBatch]:
         held, self._held, self._paths, self._rows, self._bytes = self._held, [], set(), 0, 0
         return [_joined(held)] if held else []
 
 
-def chunks(batches: Iterable[Batch]) -> Iterator[Batch]:
+def chunks(batches: Iterable[ElementBatch]) -> Iterator[ElementBatch]:
     chunker = Chunker()
     for batch in batches:
         yield from chunker.add(batch)

@@ -9,6 +9,7 @@ import numpy as np
 
 from beam_jobs.schema import lattice
 from tfreader.format.element import Sizes
+from tfreader.format.errors import ExplainedError
 from tfreader.format.schema import FeatureType
 
 LARGE, RAGGED = "large", "ragged"  # integers that a double would round; lists declared as such
@@ -18,12 +19,8 @@ _INTEGERS = ("int8", "int16", "int32", "uint8", "uint16", "uint32", "uint64")
 _RESTORED = {"int64": _INTEGERS, "float32": ("float16", "bfloat16"), "string": ("uint64",)}
 
 
-class Unfit(Exception):
+class Unfit(ExplainedError):
     """Values that no feature can hold. Whoever catches it knows where they are from."""
-
-    def __init__(self, problem: str, remedy: str) -> None:
-        super().__init__(problem, remedy)
-        self.problem, self.remedy = problem, remedy
 
 
 @dataclass(frozen=True)

@@ -54,8 +54,8 @@ def read_inputs(
                     advance(name, amount)
     except loky.BrokenProcessPool as error:
         raise JobError(
-            "A process that ran the reading function died, perhaps for lack of memory.\n"
-            "Pass fewer local_workers. With local_workers=1 the function runs in this process."
+            "A process that ran the reading function died, perhaps for lack of memory.",
+            "Pass fewer local_workers. With local_workers=1 the function runs in this process.",
         ) from error
     finally:
         pool.shutdown(kill_workers=True)

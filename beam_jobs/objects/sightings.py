@@ -105,7 +105,7 @@ def conclude(seen: Sightings, intake: Intake) -> Contents:
     check_structure(seen)
     names = tuple(each.name for each in _without_gaps(seen))
     if seen and not (names or options.pins):
-        raise JobError("The rows hold no feature: each is None or empty.\nCheck the source.")
+        raise JobError("The rows hold no feature: each is None or empty.", "Check the source.")
     rules: Mapping[str, Rule] = {}
     if names or options.pins:
         lenient = replace(options, appending=job.destination.append, key=options.key * bool(names))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from beam_jobs.errors import UsageError
-from beam_jobs.objects.batches import Batch, Batcher, Chooser, is_table
+from beam_jobs.objects.batches import Batcher, Chooser, ElementBatch, is_table
 from beam_jobs.objects.tf_data import dataset_batches, is_dataset
 
 
@@ -17,23 +17,27 @@ def _has_rows(item: Any) -> bool:
 def check_source(source: Any, name: str) -> None:
     """Refuse what could be iterated, but is surely not meant to be."""
     if isinstance(source, str | bytes | os.PathLike):
-        raise UsageError(f"{name} is text or a path.\nUse beam_jobs.ingest to read files.")
+        raise UsageError(f"{name} is text or a path.", "Use beam_jobs.ingest to read files.")
     if isinstance(source, Mapping):
         raise UsageError(
-            f"{name} is one dict.\nGive rows as [dict, …], or columns as pyarrow.table(dict)."
+            f"{name} is one dict.", "Give rows as [dict, …], or columns as pyarrow.table(dict)."
         )
     if isinstance(source, tuple) and any(map(_has_rows, source)):
         raise UsageError(
-            f"{name} is one tuple of arrays.\n"
-            "For (X, y), give zip(X, y). If its items are rows or tables, give them as a list."
+            f"{name} is one tuple of arrays.",
+            "For (X, y), give zip(X, y). If its items are rows or tables, give them as a list.",
         )
     iterable = isinstance(source, Iterable) or hasattr(source, "__getitem__")
     if not iterable and not is_table(source):
         remedy = "Call it" if callable(source) else "Give an iterable of rows or of tables"
-        raise UsageError(f"{name} is a {type(source).__name__}, which yields nothing.\n{remedy}.")
+        raise UsageError(
+            f"{name} is a {type(source).__name__}, which yields nothing.", f"{remedy}."
+        )
 
 
-def source_batches(source: Any, name: str, chooser: Chooser | None = None) -> Iterator[Batch]:
+def source_batches(
+    source: Any, name: str, chooser: Chooser | None = None
+) -> Iterator[ElementBatch]:
     """One pass. `name` is what messages call the source."""
     if is_dataset(source):
         yield from dataset_batches(source, name, chooser)

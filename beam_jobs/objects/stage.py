@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from beam_jobs.objects.batches import Batch, chunks, located
+from beam_jobs.objects.batches import ElementBatch, chunks, located
 from beam_jobs.objects.columns import Column, collision, feature_name
 from beam_jobs.objects.kinds import Kind, Unfit
 from beam_jobs.objects.options import Intake
@@ -38,7 +38,7 @@ class Sighted:
     seen: Sightings
 
 
-def _named(chunk: Batch, intake: Intake) -> tuple[Naming, dict[str, tuple[KeyPath, Column]]]:
+def _named(chunk: ElementBatch, intake: Intake) -> tuple[Naming, dict[str, tuple[KeyPath, Column]]]:
     """The chunk's rules, and its columns by feature."""
     columns: dict[str, tuple[KeyPath, Column]] = {}
     for path, column in (chunk.columns or {(): Column(pa.nulls(chunk.count), Kind())}).items():
@@ -69,7 +69,7 @@ def _fitted(name: str, column: Column, wanted: FeatureType | None) -> pa.Array:
 
 
 def _converted(
-    chunk: Batch, columns: Mapping[str, Column], staging: StagingRules, split: str
+    chunk: ElementBatch, columns: Mapping[str, Column], staging: StagingRules, split: str
 ) -> Converted:
     rules, gap = dict(staging.columns), Column(pa.nulls(chunk.count), Kind())
     arrays = {n: _fitted(n, columns.get(n, gap), rule.type) for n, rule in staging.features.items()}
@@ -111,7 +111,7 @@ def _write(
     return stager.staged
 
 
-def stage_chunk(chunk: Batch, intake: Intake, order: int, split: str = "") -> Sighted:
+def stage_chunk(chunk: ElementBatch, intake: Intake, order: int, split: str = "") -> Sighted:
     """`order` is the chunk's place in the source. With `split`, all its rows go there."""
     with located(chunk.start, chunk.count):
         naming, named = _named(chunk, intake)
@@ -126,7 +126,7 @@ def stage_chunk(chunk: Batch, intake: Intake, order: int, split: str = "") -> Si
 
 
 def stage(
-    batches: Iterable[Batch], intake: Intake, order: int, advance: Advance, split: str = ""
+    batches: Iterable[ElementBatch], intake: Intake, order: int, advance: Advance, split: str = ""
 ) -> Generator[Sighted, None, None]:
     """Chunks get the orders from `order` on. What is wrong between them shows at once."""
     seen: Sightings = {}

@@ -7,7 +7,7 @@ from typing import Any
 
 from beam_jobs.errors import UsageError
 from beam_jobs.folder import output
-from beam_jobs.objects.batches import Batch, Chooser, as_written, is_table, table_batches
+from beam_jobs.objects.batches import Chooser, ElementBatch, as_written, is_table, table_batches
 from beam_jobs.objects.calls import Calls
 from beam_jobs.objects.options import Intake, Transform
 from beam_jobs.objects.sightings import Sightings, conclude
@@ -59,8 +59,7 @@ def second_intake(scanned: Contents, transform: Transform) -> Intake:
     # A second run has another fingerprint, so the dataset of the first would be in its way.
     job = replace(scanned.job, repeatable=where.append or where.overwrite)
     columns = ColumnOptions(pins=transform.pins, appending=where.append)
-    remarks = scanned.warnings, scanned.notes
-    return Intake(job, columns, scanned.splits, (), scanned.files, *remarks)
+    return Intake(job, columns, scanned.splits, (), scanned.files, scanned.warnings, scanned.notes)
 
 
 def transform_staged(
@@ -68,12 +67,12 @@ def transform_staged(
 ) -> Iterator[Sighted]:
     """Each row stays in the split that it was given."""
 
-    def transformed(table: Any) -> Iterator[Batch]:
+    def transformed(table: Any) -> Iterator[ElementBatch]:
         result = transform.calls.call("transform", transform.function, table)
         if not is_table(result):
             raise UsageError(
-                f"transform returned a {type(result).__name__}.\n"
-                "Return an Arrow batch or table, or a DataFrame."
+                f"transform returned a {type(result).__name__}.",
+                "Return an Arrow batch or table, or a DataFrame.",
             )
         return table_batches(result, Place("a batch that transform returned", 1, "row"))
 

@@ -9,7 +9,14 @@ import numpy as np
 import pyarrow as pa
 
 from beam_jobs.errors import UsageError
-from beam_jobs.objects.batches import BATCH_BYTES, BATCH_ROWS, Batch, Batcher, Chooser, located
+from beam_jobs.objects.batches import (
+    BATCH_BYTES,
+    BATCH_ROWS,
+    Batcher,
+    Chooser,
+    ElementBatch,
+    located,
+)
 from beam_jobs.objects.columns import Column, listed, numbers, scalars, tensors
 from beam_jobs.objects.kinds import RAGGED
 from beam_jobs.schema.casts import as_text
@@ -74,29 +81,29 @@ def _as_declared(column: Column, spec: Any) -> Column:
     return Column(array, kind)
 
 
-def _whole_batches(dataset: Any, specs: list[Any], source: str) -> Iterator[Batch]:
+def _whole_batches(dataset: Any, specs: list[Any], source: str) -> Iterator[ElementBatch]:
     start = Place(source, 1, "row")
     for nest in dataset.ragged_batch(_batch_rows(specs)):
         with located(start, 1):
             columns = {path: _column(tensor) for path, tensor in _walk(nest)}
         count = len(next(iter(columns.values())).array)
-        yield Batch(start, count, columns)
+        yield ElementBatch(start, count, columns)
         start = start.shifted(count)
 
 
-def _single_rows(dataset: Any, source: str, chooser: Chooser | None) -> Iterator[Batch]:
+def _single_rows(dataset: Any, source: str, chooser: Chooser | None) -> Iterator[ElementBatch]:
     batcher = Batcher(source, chooser)
     for element in dataset.as_numpy_iterator():
         yield from batcher.add(element)
     yield from batcher.flush()
 
 
-def dataset_batches(dataset: Any, source: str, chooser: Chooser | None) -> Iterator[Batch]:
+def dataset_batches(dataset: Any, source: str, chooser: Chooser | None) -> Iterator[ElementBatch]:
     specs = dict(_walk(dataset.element_spec))
     if dataset.cardinality() == _INFINITE:
-        raise UsageError("The tf.data.Dataset never ends.\nLeave out repeat(), or add take(N).")
+        raise UsageError("The tf.data.Dataset never ends.", "Leave out repeat(), or add take(N).")
     if any(type(spec).__name__ == "SparseTensorSpec" for spec in specs.values()):
-        raise UsageError("The tf.data.Dataset has a sparse tensor.\nMake it dense or ragged.")
+        raise UsageError("The tf.data.Dataset has a sparse tensor.", "Make it dense or ragged.")
     if specs and chooser is None and all(map(_is_small, specs.values())):
         batches = _whole_batches(dataset, list(specs.values()), source)
     else:

@@ -1,6 +1,7 @@
 """Carry a user's error from a worker to the launcher, through a runner that keeps only text."""
 
 import base64
+import json
 import re
 
 from beam_jobs.errors import JobError, Unavailable, UsageError
@@ -11,7 +12,8 @@ _MARK = re.compile(rf"\[tfshards ({'|'.join(_KINDS)}) ((?:[\w=-]{{4}})+)\]", re.
 
 def marked(error: JobError) -> JobError:
     kind = type(error).__name__ if type(error).__name__ in _KINDS else JobError.__name__
-    packed = base64.urlsafe_b64encode(str(error).encode(errors="replace")).decode()
+    parts = json.dumps([error.problem, error.remedy, error.rerun], ensure_ascii=False)
+    packed = base64.urlsafe_b64encode(parts.encode(errors="replace")).decode()
     return _KINDS[kind](f"{error}\n[tfshards {kind} {packed}]")
 
 
@@ -20,4 +22,7 @@ def unmarked(text: str) -> JobError | None:
     if not (marks := _MARK.findall(text)):
         return None
     kind, packed = marks[-1]  # an earlier one may be in a cell that the error quotes
-    return _KINDS[kind](base64.urlsafe_b64decode(packed).decode(errors="replace"))
+    try:
+        return _KINDS[kind](*json.loads(base64.urlsafe_b64decode(packed)))
+    except (ValueError, TypeError):  # text that only looks like a mark
+        return None

@@ -8,7 +8,7 @@ import apache_beam as beam
 from apache_beam.transforms.window import GlobalWindows
 
 from beam_jobs.objects import steps
-from beam_jobs.objects.batches import Batch, Batcher, Chunker
+from beam_jobs.objects.batches import Batcher, Chunker, ElementBatch
 from beam_jobs.objects.options import Intake, Transform
 from beam_jobs.objects.sightings import add_sightings
 from beam_jobs.objects.stage import ORDER_STEP, Sighted, stage_chunk
@@ -64,13 +64,13 @@ class StageElements(beam.DoFn):
         self._order = random.SystemRandom().getrandbits(36) * ORDER_STEP
         self._intake: Intake | None = None
 
-    def _staged(self, chunks: Iterable[Batch]) -> Iterator[Sighted]:
+    def _staged(self, chunks: Iterable[ElementBatch]) -> Iterator[Sighted]:
         for chunk in chunks:
             assert self._intake is not None
             self._order += 1
             yield stage_chunk(chunk, self._intake, self._order)
 
-    def _added(self, batches: Iterable[Batch]) -> Iterator[Sighted]:
+    def _added(self, batches: Iterable[ElementBatch]) -> Iterator[Sighted]:
         for batch in batches:
             yield from self._staged(self._chunker.add(batch))
 

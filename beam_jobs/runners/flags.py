@@ -29,5 +29,5 @@ def beam_flags() -> dict[str, int | str | None]:
 def checked(flags: Sequence[str]) -> list[str]:
     for unknown in _parser().parse_known_args(flags)[1]:
         name = unknown.partition("=")[0]
-        raise UsageError(f"Beam has no option {quoted(name)}.\n{suggestion(name, beam_flags())}")
+        raise UsageError(f"Beam has no option {quoted(name)}.", suggestion(name, beam_flags()))
     return list(flags)

@@ -63,15 +63,15 @@ def prepare(arguments: Mapping[str, Any]) -> Launch:
         options.view_as(StandardOptions).runner = runner
     launch = Launch(options, arguments.get("local_workers"), arguments.get("detach", False))
     if launch.is_local and options.view_as(TestOptions).dry_run:
-        raise UsageError("Beam's --dry_run does nothing on this runner.\nDid you mean --dry-run?")
+        raise UsageError("Beam's --dry_run does nothing on this runner.", "Did you mean --dry-run?")
     if "dask" in launch.runner.lower():
-        raise UsageError("DaskRunner can report success with wrong results.\nUse another runner.")
+        raise UsageError("DaskRunner can report success with wrong results.", "Use another runner.")
     if launch.is_dataflow:
         if launch.local_workers:
-            raise UsageError("--local-workers does nothing on Dataflow.\nPass --max_num_workers.")
+            raise UsageError("--local-workers does nothing on Dataflow.", "Pass --max_num_workers.")
         defaults.complete(options)
     elif launch.detach:
-        raise UsageError("--detach is for jobs on Dataflow.\nPass --runner DataflowRunner.")
+        raise UsageError("--detach is for jobs on Dataflow.", "Pass --runner DataflowRunner.")
     return launch
 
 
@@ -89,9 +89,7 @@ def _run_elsewhere(build: Build, launch: Launch) -> Counter[str]:
         runner = beam.runners.create_runner(launch.runner)
     except ValueError:
         name = launch.runner
-        raise UsageError(
-            f"There is no runner {quoted(name)}.\n{suggestion(name, _KNOWN)}"
-        ) from None
+        raise UsageError(f"There is no runner {quoted(name)}.", suggestion(name, _KNOWN)) from None
     pipeline = beam.Pipeline(runner, launch.options)
     build(pipeline, NOBODY)
     try:
@@ -111,8 +109,8 @@ def run(build: Build, launch: Launch, report: Report) -> Counter[str]:
         return _run_elsewhere(build, launch)
     if not launch.waits:
         raise UsageError(
-            "Beam's --dry_run and --template_location start no job, so there is no result.\n"
-            "Leave them out, or detach."
+            "Beam's --dry_run and --template_location start no job, so there is no result.",
+            "Leave them out, or detach.",
         )
     from beam_jobs.runners.dataflow import submission
 

@@ -8,9 +8,10 @@ from beam_jobs.folder import receipts
 from beam_jobs.progress import RESCANNED_PIECES, Advance, muted
 from beam_jobs.scan.piece import Finals, Findings, Scanned, read
 from beam_jobs.scan.survey import Survey
+from beam_jobs.schema.chunk import EMPTY_ROWS, REPEATED_HEADERS
 from beam_jobs.schema.column_notes import column_notes, column_warnings
 from beam_jobs.schema.evidence import Evidence
-from beam_jobs.schema.inference import infer_all
+from beam_jobs.schema.inference import DATE_ORDER, DECIMAL_MARK, infer_all
 from beam_jobs.schema.lattice import NULL
 from beam_jobs.schema.naming import check_keys
 from beam_jobs.sources.pieces import confirm
@@ -19,8 +20,8 @@ from tfreader.format.schema import Feature, Schema
 from tfreader.format.text import counted, listed, printable, quoted
 
 _EXAMPLES = {
-    "--date-format": ("which of day and month comes first", "--date-format '%d/%m/%Y'"),
-    "--decimal": ("whether a comma or a point is the decimal mark", "--decimal ."),
+    DATE_ORDER: ("which of day and month comes first", "--date-format '%d/%m/%Y'"),
+    DECIMAL_MARK: ("whether a comma or a point is the decimal mark", "--decimal ."),
 }
 
 
@@ -75,15 +76,17 @@ def findings_of(scanned: Scanned, survey: Survey, advance: Advance) -> Iterator[
 def decide(findings: Findings, survey: Survey) -> Decision:
     rules = survey.staging.columns
     evidence = {name: findings.evidence.get(name, Evidence()) for name in rules}
-    earlier = {name: rule.other for name, rule in rules.items() if rule.other is not None}
+    earlier = {
+        name: rule.comma_or_month for name, rule in rules.items() if rule.comma_or_month is not None
+    }
     finals = infer_all(evidence, {name: rule.type for name, rule in rules.items()}, earlier)
     for name, rule in rules.items():
         # A key that a later run could read in another way would move to another split.
         if (rule.type or name == survey.staging.key) and finals[name].unsettled:
             question, example = _EXAMPLES[finals[name].unsettled]
             raise JobError(
-                f"Column {quoted(name or survey.staging.key)} does not show {question}.\n"
-                f"Say which, as in {example}"
+                f"Column {quoted(name or survey.staging.key)} does not show {question}.",
+                f"Say which, as in {example}",
             )
     blank = [name for name, rule in rules.items() if rule.unnamed and finals[name].type == NULL]
     blank = blank if len(blank) < len(rules) else []
@@ -94,12 +97,11 @@ def decide(findings: Findings, survey: Survey) -> Decision:
     notes = list(column_notes(kept, evidence, rules))
     if blank:
         notes.append(f"Left out {counted(len(blank), 'column')} with no name and no value.")
-    for what, count in sorted(findings.skipped.items()):
-        if count:
-            way = (
-                " Pass --empty-rows keep to keep any of full width." if what == "empty row" else ""
-            )
-            notes.append(f"Passed over {counted(count, what)}.{way}")
+    if count := findings.skipped.get(EMPTY_ROWS):
+        remedy = "Pass --empty-rows keep to keep any of full width."
+        notes.append(f"Passed over {counted(count, 'empty row')}. {remedy}")
+    if count := findings.skipped.get(REPEATED_HEADERS):
+        notes.append(f"Passed over {counted(count, 'repeated header')}.")
     warnings = [*survey.warnings, *column_warnings(kept, evidence, rules)]
     if unnamed := [quoted(name) for name in kept if rules[name].unnamed]:
         warnings.append(

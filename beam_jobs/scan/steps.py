@@ -56,7 +56,7 @@ def conclude(findings: Findings, found: Survey, advance: Advance) -> Iterator[De
     decision, job = decide(findings, found), found.job
     lessons = {name: decision.finals[name].lesson for name in found.staging.features}
     rules = {
-        name: rule if lessons[name] is None else replace(rule, other=lessons[name])
+        name: rule if lessons[name] is None else replace(rule, comma_or_month=lessons[name])
         for name, rule in found.staging.features.items()
     }
     files = {

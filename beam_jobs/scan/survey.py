@@ -120,7 +120,7 @@ def survey(batches: Iterable[Opened], request: IngestRequest) -> Surveyed | None
         return None
     if not pieces:
         names = (printable(file.source.name) for batch in opened for file in batch.files)
-        raise JobError(f"{listed(names, 3) or 'The sources'}: no rows.\nCheck the sources.")
+        raise JobError(f"{listed(names, 3) or 'The sources'}: no rows.", "Check the sources.")
 
     sources = [file.source for file in files]
     splits = _split_names(request, files)

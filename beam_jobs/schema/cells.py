@@ -76,10 +76,10 @@ def _read_word(at: int, end: int) -> tuple[int, int]:
 
 
 @kernel
-def read_cell(at: int, end: int, other: bool, lenient: bool) -> tuple[int, int]:
+def read_cell(at: int, end: int, comma_or_month: bool, lenient: bool) -> tuple[int, int]:
     """A cell's bits, and its value as an integer, a boolean or microseconds.
 
-    The value takes a point for the decimal mark and the day first, or else the `other` readings.
+    The value takes a point for the decimal mark and the day first, unless `comma_or_month`.
     """
     size = end - at
     while at < end and (load8(at) == 32 or load8(at) == 9):
@@ -96,7 +96,7 @@ def read_cell(at: int, end: int, other: bool, lenient: bool) -> tuple[int, int]:
         comma_bits, comma_value = read_number(at, end, np.int64(COMMA), lenient)
         if bits and comma_bits:
             bits, comma_bits = bits & ~GROUPED, comma_bits & ~(GROUPED | UNTIDY)
-        bits, value = bits | comma_bits, comma_value if other else value
+        bits, value = bits | comma_bits, comma_value if comma_or_month else value
     if lenient and end - at <= 3:
         for index in range(_LOOSE_BOOLS.size):
             if folded(at, end) == _LOOSE_BOOLS[index]:
@@ -108,7 +108,7 @@ def read_cell(at: int, end: int, other: bool, lenient: bool) -> tuple[int, int]:
     bits, value = _read_word(at, end)
     if bits:
         return bits, value
-    return read_moment(at, end, not other)
+    return read_moment(at, end, not comma_or_month)
 
 
 @inline
@@ -178,7 +178,7 @@ def _read_column(
     text: int,
     valid: int,
     valid_from: int,
-    other: bool,
+    comma_or_month: bool,
     lenient: bool,
     bits: np.ndarray,
     values: np.ndarray,
@@ -199,7 +199,7 @@ def _read_column(
             if value < 0 and not lenient:
                 cell, value = _read_decimal(at, end), 0
             if cell == 0 or (lenient and value < 2):
-                cell, value = read_cell(at, end, other, lenient)
+                cell, value = read_cell(at, end, comma_or_month, lenient)
                 plain_text += cell & (READINGS | MISSING) == 0
                 settled = plain_text > _ENOUGH_TEXT and 2 * plain_text > filled and not lenient
             bits[row], values[row] = cell, value
@@ -226,37 +226,44 @@ def _bitmap(flags: np.ndarray) -> pa.Buffer | None:
 @dataclass(frozen=True)
 class Cells:
     text: pa.Array
-    other: bool
+    comma_or_month: bool
     lenient: bool
     kinds: list[list[int]]  # bits, count and first row of each kind of cell that is not empty
     bits: np.ndarray | None  # None where the column is plainly text, and was not read to its end
     values: np.ndarray
 
     @classmethod
-    def read(cls, text: pa.Array, *, other: bool = False, lenient: bool = False) -> "Cells":
+    def read(
+        cls, text: pa.Array, *, comma_or_month: bool = False, lenient: bool = False
+    ) -> "Cells":
         bits, values = allocate(len(text), np.int32), allocate(len(text), np.int64)
         kinds = np.empty((_MOST_KINDS, 3), np.int64)
         valid = text.buffers()[0].address if text.null_count else 0
         found = _read_column(
-            *_addresses(text), valid, text.offset, other, lenient, bits, values, kinds
+            *_addresses(text), valid, text.offset, comma_or_month, lenient, bits, values, kinds
         )
         return cls(
-            text, other, lenient, kinds[: abs(found)].tolist(), bits if found >= 0 else None, values
+            text,
+            comma_or_month,
+            lenient,
+            kinds[: abs(found)].tolist(),
+            bits if found >= 0 else None,
+            values,
         )
 
-    def convert(self, scalar: str, other: bool) -> tuple[pa.Array, np.ndarray | None]:
+    def convert(self, scalar: str, comma_or_month: bool) -> tuple[pa.Array, np.ndarray | None]:
         """The values, with floats as doubles, and which cells do not fit if any."""
-        if self.bits is None or (other != self.other and scalar != "float64"):
+        if self.bits is None or (comma_or_month != self.comma_or_month and scalar != "float64"):
             return Cells.read(
-                self.text, other=other, lenient=self.lenient or self.bits is None
-            ).convert(scalar, other)
-        reading = reading_bit(scalar, other)
+                self.text, comma_or_month=comma_or_month, lenient=self.lenient or self.bits is None
+            ).convert(scalar, comma_or_month)
+        reading = reading_bit(scalar, comma_or_month)
         fits = self.bits & reading != 0
         misfits = None
         if any(not bits & (reading | MISSING) for bits, _, _ in self.kinds):
             misfits = self.bits & (reading | MISSING) == 0
         if scalar == "float64":
-            return self._doubles(fits, other), misfits
+            return self._doubles(fits, comma_or_month), misfits
         values, arrow_type = self.values, pa.int64()
         if scalar == "bool":
             values, arrow_type = np.packbits(values != 0, bitorder="little"), pa.bool_()
@@ -267,12 +274,16 @@ class Cells:
         buffers = [_bitmap(fits), pa.py_buffer(values)]
         return pa.Array.from_buffers(arrow_type, len(fits), buffers), misfits
 
-    def _doubles(self, fits: np.ndarray, other: bool) -> pa.Array:
+    def _doubles(self, fits: np.ndarray, comma_or_month: bool) -> pa.Array:
         """Arrow's parser rounds correctly, so it takes all but the plainest floats."""
         text, rows = self.text, len(fits)
-        if other or text.offset or any(bits & (UNTIDY | HAS_COMMA) for bits, _, _ in self.kinds):
+        if (
+            comma_or_month
+            or text.offset
+            or any(bits & (UNTIDY | HAS_COMMA) for bits, _, _ in self.kinds)
+        ):
             offsets, data = allocate(rows + 1, np.int32), allocate(text.nbytes)
-            mark = COMMA if other else POINT
+            mark = COMMA if comma_or_month else POINT
             tidy_numbers(*_addresses(text), fits, mark, address(offsets), address(data))
             buffers = [pa.py_buffer(offsets), pa.py_buffer(data)]
         elif _read_short_floats(*_addresses(text), fits, values := allocate(rows, np.float64)):
@@ -284,9 +295,9 @@ class Cells:
         )
 
 
-def reading_bit(scalar: str, other: bool) -> int:
+def reading_bit(scalar: str, comma_or_month: bool) -> int:
     """The bit of the cells that can be read as `scalar`."""
     if scalar == "bool":
         return BOOL
     first = {"int64": spelling.INT_POINT, "date": spelling.DATE_DAY, "timestamp": spelling.TIME_DAY}
-    return first.get(scalar, FLOAT_POINT) << other
+    return first.get(scalar, FLOAT_POINT) << comma_or_month

@@ -14,6 +14,7 @@ from beam_jobs.schema.spelling import Habits
 # Chunks are cut at these sizes too, since short cells take more memory parsed than as text.
 CHUNK_ROWS = 1_000_000
 CHUNK_CELLS = 6_000_000
+EMPTY_ROWS, REPEATED_HEADERS = "empty", "header"
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Chunk:
     habits: Habits = field(default_factory=lambda: Habits("."))
     shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     bad: Iterable[BadRow] = ()  # rows that could not be read at all, in order
-    skipped: Mapping[str, int] = field(default_factory=dict)  # "empty row", "repeated header"
+    skipped: Mapping[str, int] = field(default_factory=dict)  # by EMPTY_ROWS, REPEATED_HEADERS
 
     def take(self, chosen: np.ndarray) -> "Chunk":
         return replace(

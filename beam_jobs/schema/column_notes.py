@@ -10,7 +10,7 @@ from beam_jobs.schema import spelling
 from beam_jobs.schema.amounts import is_amount
 from beam_jobs.schema.cells import reading_bit
 from beam_jobs.schema.evidence import Evidence, Tally
-from beam_jobs.schema.inference import MOMENTS, NUMBERS, TEXTS, Reading
+from beam_jobs.schema.inference import DECIMAL_MARK, MOMENTS, NUMBERS, TEXTS, Reading
 from beam_jobs.schema.naming import Rule
 from tfreader.format.text import counted, listed, printable, quoted
 
@@ -46,21 +46,21 @@ class _Subject:
         """The values that are not `scalar`, where at least half are under some reading."""
         every = self.cells()
         # Without a comma in sight, 21.625 is no integer with a thousands separator.
-        other = scalar in MOMENTS or self.cells(spelling.HAS_COMMA)
-        bits = (reading_bit(scalar, each) for each in ((False, True) if other else (False,)))
+        both = scalar in MOMENTS or self.cells(spelling.HAS_COMMA)
+        bits = (reading_bit(scalar, each) for each in ((False, True) if both else (False,)))
         odd = [self.cells(lacking=bit | spelling.MISSING) for bit in bits]
         if every is None or not all(odd):
             return None
         fewest = min(filter(None, odd), key=lambda tally: tally.count)
         return fewest if 2 * fewest.count <= every.count else None
 
-    def doubtful(self, scalar: str, remark: int) -> Tally | None:
+    def doubtful(self, scalar: str, trait: int) -> Tally | None:
         """Cells that two readings fit, in the files that show no habit if there are such."""
         both = reading_bit(scalar, False) | reading_bit(scalar, True)
         found = [
             (habits.first if scalar in MOMENTS else habits.decimal, tally)
             for (habits, bits), tally in self.evidence.text.items()
-            if bits & both == both and bits & remark
+            if bits & both == both and bits & trait
         ]
         return _total(t for habit, t in found if not habit) or _total(t for _, t in found)
 
@@ -96,14 +96,13 @@ def _stray_text(column: _Subject) -> str:
 
 
 def _ambiguous(column: _Subject) -> str:
-    flag = column.reading.unsettled
-    if flag == "--decimal":
+    if column.reading.unsettled == DECIMAL_MARK:
         marked = spelling.HAS_POINT | spelling.HAS_COMMA
         return (
             f"{column} is kept as text: {column.doubtful('float32', marked)} "
             "can be read with either decimal mark. Pass --decimal . or --decimal , to say which."
         )
-    if flag:
+    if column.reading.unsettled:
         return (
             f"{column} is kept as text: {column.doubtful('timestamp', spelling.ORDERED)} can be "
             "read with the day or the month first. "
@@ -177,8 +176,8 @@ def _null_words_kept(column: _Subject) -> str:
     )
 
 
-def _each(columns: list[_Subject], remark: Callable[[_Subject], str]) -> Iterator[str]:
-    return capped(filter(None, map(remark, columns)), "column")
+def _each(columns: list[_Subject], say: Callable[[_Subject], str]) -> Iterator[str]:
+    return capped(filter(None, map(say, columns)), "column")
 
 
 def _columns(
@@ -192,8 +191,8 @@ def column_warnings(
 ) -> Iterator[str]:
     columns = _columns(finals, evidence, rules)
     yield from _each([column for column in columns if column.scalar in TEXTS], _sources)
-    for remark in (_stray_text, _ambiguous, _digits, _nanoseconds):
-        yield from _each(columns, remark)
+    for say in (_stray_text, _ambiguous, _digits, _nanoseconds):
+        yield from _each(columns, say)
 
 
 def column_notes(
@@ -205,8 +204,12 @@ def column_notes(
     yield from _each(columns, _widened)
     yield from _each(columns, _null_words_kept)
 
-    def read(scalars: tuple[str, ...], other: bool) -> list[_Subject]:
-        return [c for c in typed if c.scalar in scalars and other in c.reading.other.values()]
+    def read(scalars: tuple[str, ...], comma_or_month: bool) -> list[_Subject]:
+        return [
+            c
+            for c in typed
+            if c.scalar in scalars and comma_or_month in c.reading.comma_or_month.values()
+        ]
 
     words = _total(filter(None, (column.cells(spelling.NULL_WORD, 0) for column in typed)))
     summaries = {
@@ -224,8 +227,8 @@ def column_notes(
             yield f"{text} in {listed(quoted(column.name) for column in some)}."
 
 
-def capped(remarks: Iterable[str], what: str) -> Iterator[str]:
-    remarks = list(remarks)
-    yield from remarks[:_MOST_OF_A_KIND]
-    if len(remarks) > _MOST_OF_A_KIND:
-        yield f"The like holds for {counted(len(remarks) - _MOST_OF_A_KIND, 'more ' + what)}."
+def capped(texts: Iterable[str], what: str) -> Iterator[str]:
+    texts = list(texts)
+    yield from texts[:_MOST_OF_A_KIND]
+    if len(texts) > _MOST_OF_A_KIND:
+        yield f"The like holds for {counted(len(texts) - _MOST_OF_A_KIND, 'more ' + what)}."

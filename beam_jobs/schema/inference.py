@@ -17,14 +17,13 @@ from beam_jobs.schema.spelling import Habits
 from tfreader.format.schema import FeatureType
 from tfreader.format.text import printable, quoted
 
-NUMBERS, MOMENTS, TEXTS = (
-    ("int64", "float32", "float64"),
-    ("date", "timestamp"),
-    ("string", "bytes"),
-)
+NUMBERS = ("int64", "float32", "float64")
+MOMENTS = ("date", "timestamp")
+TEXTS = ("string", "bytes")
+DATE_ORDER, DECIMAL_MARK = "date_order", "decimal_mark"  # the questions that text can leave open
 
 Spellings = Mapping[int, Tally]
-# Readings found elsewhere, by the files' habits (None for any) and by the flag that sets them.
+# Readings found elsewhere, by the files' habits (None for any) and by the question they answer.
 Hints = Mapping[tuple[Habits | None, str], Set[bool]]
 
 
@@ -32,17 +31,18 @@ Hints = Mapping[tuple[Habits | None, str], Set[bool]]
 class Reading:
     type: FeatureType
     # For files whose cells can be read in two ways: True for decimal commas or the month first.
-    other: Mapping[Habits, bool] = field(default_factory=dict)
-    # The flag that would settle the column, where the data cannot.
+    comma_or_month: Mapping[Habits, bool] = field(default_factory=dict)
+    # The question that the data cannot answer, if any.
     unsettled: str = ""
 
     @property
     def lesson(self) -> bool | None:
         """The reading that later files should follow where they show none of their own."""
         plain = self.type.scalar in NUMBERS and not any(
-            other or habits.semicolons for habits, other in self.other.items()
+            comma_or_month or habits.semicolons
+            for habits, comma_or_month in self.comma_or_month.items()
         )
-        readings = set(self.other.values())
+        readings = set(self.comma_or_month.values())
         return readings.pop() if len(readings) == 1 and not plain else None
 
 
@@ -50,13 +50,13 @@ def values_of(spellings: Spellings) -> dict[int, Tally]:
     return {bits: tally for bits, tally in spellings.items() if not bits & spelling.MISSING}
 
 
-def _fitting(values: Spellings, scalar: str, other: bool) -> int:
-    bit = reading_bit(scalar, other)
+def _fitting(values: Spellings, scalar: str, comma_or_month: bool) -> int:
+    bit = reading_bit(scalar, comma_or_month)
     return sum(tally.count for bits, tally in values.items() if bits & bit)
 
 
-def _has(values: Spellings, remark: int) -> bool:
-    return any(bits & remark for bits in values)
+def _has(values: Spellings, trait: int) -> bool:
+    return any(bits & trait for bits in values)
 
 
 def _options(values: Spellings, habits: Habits, scalar: str) -> list[bool]:
@@ -74,8 +74,12 @@ def _options(values: Spellings, habits: Habits, scalar: str) -> list[bool]:
         commas = habits.decimal == "," or _has(values, spelling.HAS_COMMA)
         commas = commas or (habits.semicolons and not habits.decimal)
         scalar, allowed = "float32", [False, True] if commas else [False]
-    best = max(_fitting(values, scalar, other) for other in allowed)
-    return [other for other in allowed if _fitting(values, scalar, other) == best]
+    best = max(_fitting(values, scalar, comma_or_month) for comma_or_month in allowed)
+    return [
+        comma_or_month
+        for comma_or_month in allowed
+        if _fitting(values, scalar, comma_or_month) == best
+    ]
 
 
 def _settle(
@@ -91,17 +95,16 @@ def _settle(
         elif choices and habit:
             chosen[habits] = habit in (",", "month")
     evident, settled = set(chosen.values()), True
-    for habits in [
-        habits for habits, choices in options.items() if choices and habits not in chosen
-    ]:
-        likely = evident or hints.get((habits, _flag(scalar))) or hints.get((None, _flag(scalar)))
+    question = _question(scalar)
+    for habits in [each for each, choices in options.items() if choices and each not in chosen]:
+        likely = evident or hints.get((habits, question)) or hints.get((None, question))
         chosen[habits] = likely == {True}
         settled = settled and len(likely or ()) == 1
     return chosen, settled
 
 
-def _flag(scalar: str) -> str:
-    return "--date-format" if scalar in MOMENTS else "--decimal"
+def _question(scalar: str) -> str:
+    return DATE_ORDER if scalar in MOMENTS else DECIMAL_MARK
 
 
 def _infer_text(groups: Mapping[Habits, Spellings], hints: Hints) -> Reading:
@@ -111,15 +114,15 @@ def _infer_text(groups: Mapping[Habits, Spellings], hints: Hints) -> Reading:
     if not all(bits & spelling.READINGS for bits in every):
         return Reading(STRING)
     for scalar in ("bool", "int64", "float32", "date", "timestamp"):
-        other, settled = _settle(groups, scalar, hints)
+        comma_or_month, settled = _settle(groups, scalar, hints)
         if all(
-            bits & reading_bit(scalar, other.get(habits, False))
+            bits & reading_bit(scalar, comma_or_month.get(habits, False))
             for habits, values in groups.items()
             for bits in values
         ):
             if settled:
-                return Reading(FeatureType(scalar), other)
-            return Reading(STRING, unsettled=_flag(scalar))
+                return Reading(FeatureType(scalar), comma_or_month)
+            return Reading(STRING, unsettled=_question(scalar))
     return Reading(STRING)
 
 
@@ -137,8 +140,8 @@ def _join_typed(name: str, start: FeatureType, tallies: Mapping[FeatureType, Tal
         if joined is None:
             raise JobError(
                 f"Column {quoted(name)} is {result} in {printable(source)} but {found} in "
-                f"{printable(tally.place.source)}, and no type holds both.\n"
-                "Leave it out with --exclude, or ingest those files apart."
+                f"{printable(tally.place.source)}, and no type holds both.",
+                "Leave it out with --exclude, or ingest those files apart.",
             )
         result, source = joined, tally.place.source
     return result
@@ -149,8 +152,8 @@ def infer(
 ) -> Reading:
     groups = {habits: values_of(cells) for habits, cells in evidence.spellings().items()}
     if pinned:
-        other, settled = _settle(groups, pinned.scalar, hints or {})
-        return Reading(pinned, other, "" if settled else _flag(pinned.scalar))
+        comma_or_month, settled = _settle(groups, pinned.scalar, hints or {})
+        return Reading(pinned, comma_or_month, "" if settled else _question(pinned.scalar))
 
     text = _infer_text(groups, hints or {})
     filled = {found: tally for found, tally in evidence.typed.items() if tally.count}
@@ -164,7 +167,7 @@ def infer(
     fixed = len(set(evidence.lengths)) == 1 and evidence.lengths[0] > 0
     if fixed and result.depth == 1 and result.scalar != "null":
         result = FeatureType(result.scalar, shape=evidence.lengths[:1])
-    return Reading(result, {} if result.scalar in TEXTS else text.other, text.unsettled)
+    return Reading(result, {} if result.scalar in TEXTS else text.comma_or_month, text.unsettled)
 
 
 def infer_all(
@@ -179,9 +182,9 @@ def infer_all(
     readings = {name: infer(name, evidence[name], pins[name]) for name in evidence}
     found: dict[tuple[Habits | None, str], Set[bool]] = {}
     for reading in readings.values():
-        for habits, other in () if reading.unsettled else reading.other.items():
-            key = habits, _flag(reading.type.scalar)
-            found[key] = {*found.get(key, ()), other}
+        for habits, comma_or_month in () if reading.unsettled else reading.comma_or_month.items():
+            key = habits, _question(reading.type.scalar)
+            found[key] = {*found.get(key, ()), comma_or_month}
     for name, reading in readings.items():
         if reading.unsettled:
             hints = (

@@ -25,7 +25,7 @@ class Rule:
     null_values: tuple[str, ...] = ()
     date_formats: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()
-    other: bool | None = None
+    comma_or_month: bool | None = None
     unnamed: bool = False
     written: bool = True
 
@@ -139,15 +139,15 @@ def _rules(
         fills = pin.fillable and given and pin.type and given.depth == pin.type.depth
         if options.appending and pin.type and given != pin.type and not fills:
             raise UsageError(
-                f"--type: {quoted(name)} is {pin.type} in the dataset, and an append keeps that.\n"
-                "Write a new dataset with --overwrite to change it."
+                f"--type: {quoted(name)} is {pin.type} in the dataset, and an append keeps that.",
+                "Write a new dataset with --overwrite to change it.",
             )
         rules[name] = Rule(
             type=given,
             exact=options.appending and name not in types,
             required=pin.required,
             default=pin.default,
-            other=pin.other,
+            comma_or_month=pin.comma_or_month,
             null_values=(*nulls.get(name, ()), *nulls[""]),
             date_formats=(*formats.get(name, ()), *formats[""]),
             aliases=tuple(dict.fromkeys((*pin.aliases, *aliases.get(name, ())))),
@@ -166,7 +166,8 @@ def _key(found: list[str], options: ColumnOptions) -> str:
     if len(names) > 1:
         raise UsageError(
             f"Splits go by one column, but {quoted(options.key)} matches "
-            f"{listed(map(quoted, names))}.\nName one of them."
+            f"{listed(map(quoted, names))}.",
+            "Name one of them.",
         )
     return names[0]
 
@@ -189,7 +190,7 @@ def name_columns(headers: Mapping[Header, str], options: ColumnOptions) -> Namin
     found = list(dict.fromkeys(name for names in renamed.values() for name in names))
     features, left_out = _select(found, options)
     if not features:
-        raise UsageError("No column is left to write.\nLoosen --columns or --exclude.")
+        raise UsageError("No column is left to write.", "Loosen --columns or --exclude.")
     if left_out:
         warnings.append(
             f"Left out {counted(len(left_out), 'column')} that the schema file lacks: "
@@ -205,7 +206,8 @@ def name_columns(headers: Mapping[Header, str], options: ColumnOptions) -> Namin
             if count > 1:
                 raise JobError(
                     f"{printable(headers[header])}: {count} of its columns would be called "
-                    f"{quoted(name)}.\nRename only one of them to that."
+                    f"{quoted(name)}.",
+                    "Rename only one of them to that.",
                 )
     shown = warnings if len(warnings) <= 5 else warnings[:4] + warnings[-1:]
     return Naming(rules, targets, key, shown)
@@ -215,13 +217,14 @@ def check_keys(schema: Schema) -> None:
     names = {feature.name for feature in schema}
     for key in sorted(names & {ROWS_KEY, GZIP_KEY}):
         raise JobError(
-            f"Column {quoted(key)} has a name that marks packed records.\n"
-            "Pass --rename to give it another."
+            f"Column {quoted(key)} has a name that marks packed records.",
+            "Pass --rename to give it another.",
         )
     for feature in schema:
         for level in range(1, feature.type.levels + 1):
             for key in names & {feature.lengths_key(level), feature.nulls_key(level)}:
                 raise JobError(
                     f"Column {quoted(key)} has a name that the lists of {quoted(feature.name)} "
-                    "need.\nPass --rename to give it another."
+                    "need.",
+                    "Pass --rename to give it another.",
                 )

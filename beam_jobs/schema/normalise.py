@@ -28,7 +28,7 @@ class Choice:
 
     scalar: str
     habits: Habits | None = None  # None for a typed column
-    other: bool | None = None  # None where the readings agree
+    comma_or_month: bool | None = None  # None where the readings agree
     null_words: bool = False
 
     def holds_for(self, final: Reading, is_key: bool) -> bool:
@@ -40,7 +40,7 @@ class Choice:
             return False
         if self.habits is None:  # some dates are beyond any timestamp, which makes them bad rows
             return (self.scalar, scalar) != ("date", "timestamp")
-        return self.other in (None, final.other.get(self.habits, False))
+        return self.comma_or_month in (None, final.comma_or_month.get(self.habits, False))
 
 
 @dataclass(frozen=True)
@@ -96,15 +96,15 @@ def _losses(rows: Chunk, column: pa.Array, values: pa.Array, scalar: str) -> dic
     }
 
 
-def _kinder(cells: Cells, scalar: str, other: bool | None) -> bool | None:
+def _kinder(cells: Cells, scalar: str, comma_or_month: bool | None) -> bool | None:
     """Until the final reading is known, no row may be bad only because of this chunk's guess."""
     if scalar not in (*NUMBERS, *MOMENTS):
-        return other
+        return comma_or_month
     own, flipped = (
         sum(count for bits, count, _ in cells.kinds if bits & reading_bit(scalar, reading))
-        for reading in (bool(other), not other)
+        for reading in (bool(comma_or_month), not comma_or_month)
     )
-    return not other if flipped > own else other
+    return not comma_or_month if flipped > own else comma_or_month
 
 
 def _text_column(
@@ -127,11 +127,11 @@ def _text_column(
         reading = final or infer(name, Evidence(text=tallies), rule.type)
     else:
         reading = final or infer_spellings(rows.habits, frozenset(bits for _, bits in tallies))
-    found, other = reading.type, reading.other.get(rows.habits)
+    found, comma_or_month = reading.type, reading.comma_or_month.get(rows.habits)
     if final is None and rule.type and not rows.habits.decimal_given:
-        other = _kinder(cells, found.scalar, other)
+        comma_or_month = _kinder(cells, found.scalar, comma_or_month)
     null_words = any(bits & spelling.NULL_WORD for _, bits in tallies)
-    choice = Choice(found.scalar, rows.habits, other, null_words)
+    choice = Choice(found.scalar, rows.habits, comma_or_month, null_words)
     if found == NULL:
         return Normalised(pa.nulls(len(text)), NULL, None, Evidence(text=tallies), choice)
     if found.levels:
@@ -140,9 +140,9 @@ def _text_column(
         values, misfits = text, None
     else:
         scalar = "float64" if found.scalar in casts.FLOATS else found.scalar
-        values, misfits = cells.convert(scalar, bool(other))
+        values, misfits = cells.convert(scalar, bool(comma_or_month))
     if rule.exact and rule.type == FeatureType("float32"):
-        rounded = casts.lost_digits(cells.convert("int64", bool(other))[0])
+        rounded = casts.lost_digits(cells.convert("int64", bool(comma_or_month))[0])
         misfits = casts.either(
             misfits, np.isin(np.arange(len(text)), rounded) if len(rounded) else None
         )

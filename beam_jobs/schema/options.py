@@ -21,7 +21,9 @@ class Pin:
     default: Any = None
     aliases: tuple[str, ...] = ()
     fillable: bool = False  # lists that have held no item so far, so that any type suits them
-    other: bool | None = None  # as in `Reading`: for text that its own files leave in doubt
+    comma_or_month: bool | None = (
+        None  # as in `Reading`: for text that its own files leave in doubt
+    )
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ class Matcher:
         found = self.find(pattern)
         if not found and not self._forgiving:
             raise UsageError(
-                f"{flag}: no column matches {quoted(pattern)}.\n{suggestion(pattern, self._folded)}"
+                f"{flag}: no column matches {quoted(pattern)}.", suggestion(pattern, self._folded)
             )
         return found
 

@@ -17,7 +17,14 @@ from tfreader.format.text import printable, quoted, suggestion
 
 SCHEMA_NAME = "schema.json"
 _KEYS = ("name", "type", "required", "default", "aliases", "written")
-_WRITTEN = {"day first": False, "month first": True, "decimal point": False, "decimal comma": True}
+# By whether the feature is a number, and whether it has a decimal comma or the month first.
+_READINGS = {
+    (False, False): "day first",
+    (False, True): "month first",
+    (True, False): "decimal point",
+    (True, True): "decimal comma",
+}
+_WRITTEN = {name: comma_or_month for (_, comma_or_month), name in _READINGS.items()}
 
 
 def default_value(default: Any, target: FeatureType) -> pa.Scalar:
@@ -54,7 +61,7 @@ def _pin(entry: Any) -> Pin:
             default_value(default, found)
     except ValueError as error:
         raise ValueError(f"feature {quoted(entry['name'])}: {error}") from None
-    rest = {"aliases": tuple(aliases), "other": _WRITTEN.get(entry.get("written", ""))}
+    rest = {"aliases": tuple(aliases), "comma_or_month": _WRITTEN.get(entry.get("written", ""))}
     return _pinned(entry["name"], found, required=required, default=default, **rest)
 
 
@@ -78,14 +85,10 @@ def parse_schema(content: bytes, path: str) -> tuple[Pin, ...]:
             raise ValueError("it must name at least one feature, and each only once")
     except ValueError as error:
         raise UsageError(
-            f"{printable(path)}: this is no usable schema: {printable(str(error))}\n"
-            f"Start from the {SCHEMA_NAME} of an earlier dataset."
+            f"{printable(path)}: this is no usable schema: {printable(str(error))}",
+            f"Start from the {SCHEMA_NAME} of an earlier dataset.",
         ) from None
     return tuple(pins)
-
-
-def _written(kind: FeatureType, other: bool | None) -> str | None:
-    return None if other is None else list(_WRITTEN)[2 * (kind.scalar in NUMBERS) + other]
 
 
 def format_schema(schema: Schema, rules: Mapping[str, Rule]) -> bytes:
@@ -93,11 +96,14 @@ def format_schema(schema: Schema, rules: Mapping[str, Rule]) -> bytes:
     lines = []
     for feature in schema:
         rule, entry = rules[feature.name], {"name": feature.name, "type": str(feature.type)}
+        is_number = feature.type.scalar in NUMBERS
         extras = {
             "required": rule.required or None,
             "default": rule.default,
             "aliases": rule.aliases or None,
-            "written": _written(feature.type, rule.other),
+            "written": None
+            if rule.comma_or_month is None
+            else _READINGS[is_number, rule.comma_or_month],
         }
         given = {key: value for key, value in extras.items() if value is not None}
         lines.append("  " + json.dumps(entry | given, ensure_ascii=False))

@@ -13,7 +13,7 @@ NUMBER = INT_POINT | INT_COMMA | FLOAT_POINT | FLOAT_COMMA
 MOMENT = DATE_DAY | DATE_MONTH | TIME_DAY | TIME_MONTH
 READINGS = NUMBER | MOMENT | BOOL
 
-# Remarks.
+# Traits.
 EMPTY = 1 << 9
 NULL_WORD = 1 << 10  # NA and the like: missing, unless the column is text
 HAS_POINT = 1 << 11

@@ -18,7 +18,7 @@ from beam_jobs.shards.plan import Outline
 from beam_jobs.shards.write import Written, merged_ledgers
 from beam_jobs.stats.sketches.summary import Accumulator
 from tfreader.format.element import common
-from tfreader.format.manifest import EARLIER, MANIFEST_NAME, Manifest, Split
+from tfreader.format.manifest import MANIFEST_NAME, Label, Manifest, Split
 from tfreader.format.text import counted, listed, printable
 
 _MOST_KEPT = 50  # warnings and notes of earlier versions
@@ -65,10 +65,14 @@ def _appended(old: Manifest, new: Manifest, history: str) -> Manifest:
         before, after = old.splits.get(name, Split()), new.splits.get(name, Split())
         return Split(before.shards + after.shards, before.index + after.index)
 
-    def remarks(before: tuple[str, ...], after: tuple[str, ...]) -> tuple[str, ...]:
-        dated = (t if t.startswith(EARLIER) else f"{EARLIER}{old.version}: {t}" for t in before)
-        return (*after, *list(dated)[:_MOST_KEPT])
-
+    texts, labels = {}, {}
+    for group in ("warnings", "notes"):
+        said = [(text, Label(label.kind, old.version + 1)) for text, label in new.labelled(group)]
+        for text, label in old.labelled(group)[:_MOST_KEPT]:
+            prefix = f"Version {old.version}: " if label.version == old.version else ""
+            said.append((prefix + text, label))
+        texts[group] = tuple(text for text, _ in said)
+        labels[group] = tuple(label for _, label in said)
     return replace(
         new,
         splits={name: joined(name) for name in {**old.splits, **new.splits}},
@@ -78,16 +82,21 @@ def _appended(old: Manifest, new: Manifest, history: str) -> Manifest:
         history=(*old.history, history),
         rejected_rows=old.rejected_rows + new.rejected_rows,
         rejected=old.rejected + new.rejected,
-        warnings=remarks(old.warnings, new.warnings),
-        notes=remarks(old.notes, new.notes),
+        warnings=texts["warnings"],
+        notes=texts["notes"],
+        labels=labels,
     )
 
 
 def _describe(
-    outline: Outline, written: Sequence[Written], rejected: Mapping[str, int], old: Manifest | None
+    outline: Outline, written: list[Written], rejected: Mapping[str, int], found: Manifest | None
 ) -> Manifest:
     """The new manifest. Every file that it names is written."""
     contents, job, settings = outline.contents, outline.contents.job, outline.contents.job.settings
+    old = found if job.destination.append else None
+    warnings = [*outline.warnings, *(("source", text) for text in contents.warnings)]
+    if found and not old:
+        warnings += [("old_files", text) for text in _spared_warnings(job, found)]
     small = _SmallFiles(job)
     splits, accumulators = _splits(outline, written, small)
     manifest = Manifest(
@@ -99,8 +108,12 @@ def _describe(
         shuffled=settings.shuffle,
         rejected_rows=outline.rejected_rows,
         rejected=tuple(sorted(rejected)),
-        warnings=contents.warnings,
+        warnings=tuple(text for _, text in warnings),
         notes=contents.notes,
+        labels={
+            "warnings": tuple(Label(kind, 1) for kind, _ in warnings),
+            "notes": (Label("source", 1),) * len(contents.notes),
+        },
         options=settings.recorded,
         leaves=contents.leaves,
         adopted=contents.adopted,
@@ -125,34 +138,20 @@ def _describe(
     return replace(manifest, checksums={n: known[n] for n in manifest.paths() & known.keys()})
 
 
-def _with_spared(outline: Outline, replaced: Manifest) -> Outline:
-    """With a warning of the old files that clean-up will leave."""
-    job = outline.contents.job
+def _spared_warnings(job: Job, replaced: Manifest) -> Iterator[str]:
+    """Of the old files that clean-up will leave."""
     spared = ownership.not_ours(job.destination.output, replaced.paths())
     spared = [name for name in spared if storage.store(job.path(name)).stat(job.path(name))]
     if not spared:
-        return outline
+        return
     globs = {
         f"{storage.resolved(job.path(posixpath.dirname(name)))}/*{writer_of(name)}*"
         for name in spared
     }
-    warning = (
+    yield (
         f"Left {counted(len(spared), 'file')} of the old dataset behind a link, since another "
         f"dataset may use them. If none does, delete {listed(map(printable, sorted(globs)), 3)}."
     )
-    warnings = (*outline.contents.warnings, warning)
-    return replace(outline, contents=replace(outline.contents, warnings=warnings))
-
-
-def _check_present(manifest: Manifest, folder: str, sizes: Mapping[str, int]) -> None:
-    shards = (shard for split in manifest.splits.values() for shard in split.shards)
-    expected = {shard.path: shard.bytes for shard in shards}
-    for name in sorted(manifest.paths()):
-        if name not in sizes or sizes[name] != expected.get(name, sizes[name]):
-            raise JobError(
-                f"{printable(storage.join(folder, name))}: this file of the dataset is missing or "
-                "has changed.\nRestore it, or write the dataset again with --overwrite."
-            )
 
 
 def commit(
@@ -167,13 +166,12 @@ def commit(
         content, manifest = output.current(where.output)
     sizes = None
     if output.digest_of(content) == where.found_digest:
-        if manifest and not where.append:
-            outline = _with_spared(outline, manifest)
-        manifest = _describe(
-            outline, list(written), dict(rejected), manifest if where.append else None
-        )
+        manifest = _describe(outline, list(written), dict(rejected), manifest)
         sizes = list_files(where.output)
-        _check_present(manifest, where.output, sizes)
+        if name := output.first_missing(manifest, sizes):
+            problem = "this file of the dataset is missing or has changed"
+            remedy = "Restore it, or write the dataset again with --overwrite."
+            raise JobError.at(job.path(name), problem, remedy)
         ownership.tag(where.output, (n for n in sizes if writer_of(n) == job.fingerprint))
         if manifest.to_bytes() != content:  # the same bytes again stop no other job's commit
             note_obsolete(job, sizes)

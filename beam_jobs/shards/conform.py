@@ -25,8 +25,9 @@ def _conformed(column: pa.Array, feature: Feature) -> pa.Array:
         column, misfits = casts.convert(column, feature.type)
         if misfits is not None:  # only in a source that cannot be scanned again
             raise JobError(
-                f"Column {quoted(feature.name)} has a value that its widest type, "
-                f"{feature.type}, cannot hold.\nGive all its values one type."
+                f"Column {quoted(feature.name)} has a value that its widest type, {feature.type}, "
+                "cannot hold.",
+                "Give all its values one type.",
             )
     return casts.narrow(column, feature.type)
 

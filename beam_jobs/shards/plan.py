@@ -45,6 +45,7 @@ class Outline:
     contents: Contents
     rows: Mapping[str, int]
     rejected_rows: int
+    warnings: tuple[tuple[str, str], ...] = ()  # the plan's own, each after its kind
 
 
 @dataclass(frozen=True)
@@ -74,14 +75,16 @@ def shard_counts(sizes: Mapping[str, tuple[int, int]], settings: WriteSettings) 
     return {name: min(max(count(size), 1), rows) for name, (rows, size) in sizes.items()}
 
 
-def _warnings(job: Job, rows: Mapping[str, int], rejected: int) -> Iterator[str]:
+def _warnings(job: Job, rows: Mapping[str, int], rejected: int) -> Iterator[tuple[str, str]]:
     if rejected:
-        yield f"Set aside {counted(rejected, 'bad row')}, with reasons, in the folder rejected/."
+        count = counted(rejected, "bad row")
+        yield "rejected", f"Set aside {count}, with reasons, in the folder rejected/."
     if not job.destination.append:
         for name in (name for name, count in rows.items() if not count):
-            yield f"Split {name} is empty: no row fell to it."
+            yield "split", f"Split {name} is empty: no row fell to it."
     elif not any(count for name, count in rows.items() if name.startswith("train")):
-        yield "This append added no row to train. Pass --into SPLIT to choose where rows go."
+        remedy = "Pass --into SPLIT to choose where rows go."
+        yield "split", f"This append added no row to train. {remedy}"
 
 
 def _dealt(
@@ -132,15 +135,14 @@ def plan(
         first = next((file.rejects.first for file in staged if file.rejects.first), None)
         if first:
             raise JobError(
-                f"Every row is bad. {first.place}: {first.reason}.\n"
-                f"{first.remedy}, or check the flags."
+                f"Every row is bad. {first.place}: {first.reason}.",
+                f"{first.remedy}, or check the flags.",
             )
-        raise JobError("The sources hold no rows.\nCheck that they are the right ones.")
+        raise JobError("The sources hold no rows.", "Check that they are the right ones.")
     check_space(job, staged=0, output=sum(size for _, size in sizes.values()))
     advance(PLANNED_ROWS, total)
 
-    warnings = (*_warnings(job, rows, rejected), *contents.warnings)
-    yield Outline(replace(contents, warnings=warnings), rows, rejected)
+    yield Outline(contents, rows, rejected, tuple(_warnings(job, rows, rejected)))
     yield from plan_rejects([(file.id, file.rejects) for file in staged])
     order = 0
     for name, count in shard_counts(sizes, job.settings).items():

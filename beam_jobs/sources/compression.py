@@ -42,8 +42,8 @@ def damage_reported(name: str, kind: str, *errors: type[Exception]) -> Iterator[
             raise
         reason = printable(str(error).strip().split("\n")[0][:200])
         raise JobError(
-            f"{printable(name)}: this {kind} file is damaged or cut short ({reason}).\n"
-            "Fetch or write it again, or leave it out."
+            f"{printable(name)}: this {kind} file is damaged or cut short ({reason}).",
+            "Fetch or write it again, or leave it out.",
         ) from None
 
 
@@ -51,11 +51,11 @@ def zip_members(stream: IO[bytes], name: str) -> list[zipfile.ZipInfo]:
     with damage_reported(name, "zip"), zipfile.ZipFile(stream) as archive:
         members = [member for member in archive.infolist() if not member.is_dir()]
     if any(member.filename in ("[Content_Types].xml", "mimetype") for member in members):
-        raise JobError(f"{printable(name)}: this is an office document.\nSave it as CSV.")
+        raise JobError.at(name, "this is an office document", "Save it as CSV.")
     if any(member.flag_bits & 1 for member in members):
-        raise JobError(f"{printable(name)}: this zip file is encrypted.\nUnpack it first.")
+        raise JobError.at(name, "this zip file is encrypted", "Unpack it first.")
     if len({member.filename for member in members}) < len(members):
-        raise JobError(f"{printable(name)}: two of its members share a name.\nUnpack it first.")
+        raise JobError.at(name, "two of its members share a name", "Unpack it first.")
     return members
 
 

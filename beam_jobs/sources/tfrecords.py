@@ -21,7 +21,7 @@ from beam_jobs.sources.csv.options import CsvOptions
 from beam_jobs.sources.listing import Source
 from beam_jobs.sources.options import Inputs
 from beam_jobs.sources.table import Candidate, Check, Targets
-from beam_jobs.sources.typed import Columns, GroupedTable
+from beam_jobs.sources.typed import FlatRows, GroupedTable
 from beam_jobs.storage.store import changed
 from tfreader.format.packed import ROWS_KEY
 from tfreader.format.schema import WIRE_KINDS, FeatureType
@@ -179,7 +179,7 @@ class ExampleFile(GroupedTable):
 
         return [replace(f, source=placed(f.source), format=widened(f.format)) for f in files]
 
-    def read_groups(self, groups: range, positions: Sequence[int]) -> Iterator[Columns]:
+    def read_groups(self, groups: range, positions: Sequence[int]) -> Iterator[FlatRows]:
         source, before = self.source, self.groups[: groups.start]
         wanted = [(self.format.names[at], self.format.keys[at].type) for at in positions]
         left = sum(self.groups[group][0] for group in groups)

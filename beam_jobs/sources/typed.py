@@ -11,7 +11,7 @@ from beam_jobs.schema.evidence import Place
 from beam_jobs.sources.csv.options import CsvOptions
 from beam_jobs.sources.table import Batch, PartTask, PiecePart, Table, Targets
 
-Columns = tuple[int, list[pa.Array]]  # a count of rows, and their flat columns
+FlatRows = tuple[int, list[pa.Array]]  # a count of rows, and their flat columns
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class GroupedTable(Table):
 
     groups: tuple[tuple[int, int], ...]  # that can be read alone: rows, and bytes uncompressed
 
-    def read_groups(self, groups: range, positions: Sequence[int]) -> Iterator[Columns]:
+    def read_groups(self, groups: range, positions: Sequence[int]) -> Iterator[FlatRows]:
         """Of the leaves at `positions` only."""
         raise NotImplementedError
 

@@ -22,12 +22,14 @@ def _hashes(chunk: Converted, rules: StagingRules) -> np.ndarray:
         return hash_keys(pa.nulls(rows.count))
     keys, column = rows.columns[key], chunk.columns[key]
     if pa.types.is_list(keys.type):
-        raise UsageError(f"--split-by: {quoted(key)} holds lists.\nName a column of single values.")
+        raise UsageError(
+            f"--split-by: {quoted(key)} holds lists.", "Name a column of single values."
+        )
     if key in rows.text:
         keys = respell_dates(keys, rules.features[key].date_formats)
     if column.values.null_count > keys.null_count:
         keys = pc.if_else(column.values.is_valid(), keys, pa.scalar(None, keys.type))
-    return hash_keys(keys, bool(column.choice.other))
+    return hash_keys(keys, bool(column.choice.comma_or_month))
 
 
 def _compared(chunk: Converted, rules: StagingRules) -> pa.Array:
@@ -35,7 +37,9 @@ def _compared(chunk: Converted, rules: StagingRules) -> pa.Array:
     dated, key = rules.job.settings.splits.dated, rules.key
     raw, own = chunk.rows.columns[key], chunk.columns[key]
     if not dated and casts.declared_scalar(raw.type) in MOMENTS:
-        raise UsageError(f"--split-at: {quoted(key)} holds dates.\nGive dates such as 2026-01-31.")
+        raise UsageError(
+            f"--split-at: {quoted(key)} holds dates.", "Give dates such as 2026-01-31."
+        )
     exact = not dated and pa.types.is_int64(own.values.type)
     if exact or pa.types.is_float32(raw.type):
         return own.values if exact else raw

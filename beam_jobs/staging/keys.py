@@ -71,7 +71,7 @@ def _of_integer(value: int) -> int:
 
 @kernel
 def _hash(
-    offsets: int, text: int, valid: int, valid_from: int, other: bool, hashes: np.ndarray
+    offsets: int, text: int, valid: int, valid_from: int, comma_or_month: bool, hashes: np.ndarray
 ) -> None:
     for row in range(hashes.size):
         at, end = text + load32(offsets + 4 * row), text + load32(offsets + 4 * row + 4)
@@ -79,13 +79,13 @@ def _hash(
             at += 1
         while at < end and (load8(end - 1) == 32 or load8(end - 1) == 9):
             end -= 1
-        bits, value = read_cell(at, end, other, np.bool_(True))
+        bits, value = read_cell(at, end, comma_or_month, np.bool_(True))
         state = np.int64(_BASIS)
         if bits & MISSING or not is_valid(valid, valid_from + row):
             pass
-        elif bits & FLOAT_POINT << other:
-            state = _of_number(at, end, np.int64(COMMA if other else POINT))
-        elif bits & (BOOL | TIME_DAY << other):
+        elif bits & FLOAT_POINT << comma_or_month:
+            state = _of_number(at, end, np.int64(COMMA if comma_or_month else POINT))
+        elif bits & (BOOL | TIME_DAY << comma_or_month):
             state = _of_integer(value)
         else:
             for position in range(at, end):
@@ -95,8 +95,8 @@ def _hash(
         hashes[row] = shift_right(state ^ shift_right(state, 31), 64 - HASH_BITS)
 
 
-def hash_keys(keys: pa.Array, other: bool = False) -> np.ndarray:
-    """Of scalars of any type. `other` reads text with decimal commas, or the month first."""
+def hash_keys(keys: pa.Array, comma_or_month: bool = False) -> np.ndarray:
+    """Of scalars of any type. `comma_or_month` reads decimal commas, or the month first."""
     if casts.declared_scalar(keys.type) in ("date", "timestamp"):
         keys = casts.convert(keys, FeatureType("timestamp"))[0].view(pa.int64())
     elif pa.types.is_temporal(keys.type):
@@ -106,5 +106,5 @@ def hash_keys(keys: pa.Array, other: bool = False) -> np.ndarray:
     hashes = np.empty(len(text), np.int64)
     if len(text):
         first, bitmap = offsets.address + 4 * text.offset, valid.address if text.null_count else 0
-        _hash(first, data.address if data else 0, bitmap, text.offset, other, hashes)
+        _hash(first, data.address if data else 0, bitmap, text.offset, comma_or_month, hashes)
     return hashes

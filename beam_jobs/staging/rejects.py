@@ -41,7 +41,7 @@ def too_many(first: BadRow, limit: BadRowLimit, found: str = "There are more bad
         advice = f"{first.remedy}, or pass --max-bad-rows N to set such rows aside."
     else:
         advice = f"{found} than the {limit} allowed. {first.remedy}, or raise --max-bad-rows."
-    return RowError(f"{first.place}: {first.reason}.\n{advice}")
+    return RowError(f"{first.place}: {first.reason}.", advice)
 
 
 def check_total(rejects: Sequence[Rejects], good: int, limit: BadRowLimit) -> None:

@@ -7,7 +7,6 @@ from beam_jobs.errors import UsageError
 from beam_jobs.storage.local import LocalStore
 from beam_jobs.storage.store import FileInfo, Store
 from tfreader.format.files import Files
-from tfreader.format.text import printable
 
 __all__ = ["FileInfo", "Store"]
 
@@ -25,9 +24,7 @@ def store(path: str) -> Store:
 
         return GcsStore()
     if is_remote(path) or path.startswith("gs:/"):
-        raise UsageError(
-            f"{printable(path)}: unknown file system.\nUse a local path or gs://BUCKET/PATH."
-        )
+        raise UsageError.at(path, "unknown file system", "Use a local path or gs://BUCKET/PATH.")
     return LocalStore()
 
 

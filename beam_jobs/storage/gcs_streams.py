@@ -107,4 +107,4 @@ class Upload(BlobWriter):
                 raise self._failed(_DROPPED) from None
 
     def _failed(self, problem: str) -> Unavailable:
-        return Unavailable(f"{printable(self._path)}: {problem}.\n{RUN_AGAIN}")
+        return Unavailable(f"{printable(self._path)}: {problem}.", rerun=RUN_AGAIN)

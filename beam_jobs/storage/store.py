@@ -66,6 +66,6 @@ class Store(Protocol):
 
 def changed(path: str) -> JobError:
     return JobError(
-        f"{printable(path)}: the file changed while the job was reading it.\n"
-        "Run the job again once nothing is writing to its sources."
+        f"{printable(path)}: the file changed while the job was reading it.",
+        "Run the job again once nothing is writing to its sources.",
     )

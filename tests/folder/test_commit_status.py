@@ -25,7 +25,7 @@ def out(tmp_path):
 
 
 def outage(*_):
-    raise Unavailable(f"The service is down.\n{RUN_AGAIN}")
+    raise Unavailable("The service is down.", rerun=RUN_AGAIN)
 
 
 def after(monkeypatch, owner, name, action):
@@ -83,7 +83,7 @@ def test_write_shards_says_so_too_and_the_next_job_cleans_up(out, monkeypatch):
 
 def test_a_runner_that_stops_is_checked_against_the_manifest(out, monkeypatch):
     def stop(*_):
-        raise RunnerStopped(f"A worker died.\n{GOES_ON}")
+        raise RunnerStopped("A worker died.", rerun=GOES_ON)
 
     with (
         monkeypatch.context() as patch,

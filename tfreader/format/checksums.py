@@ -31,7 +31,7 @@ def read_checked(files: Files, manifest: Manifest, name: str) -> bytes:
 def named_file(files: Files, manifest: Manifest, role: str) -> Iterator[bytes]:
     """The content of one of `manifest.files`. A failure to find or parse it is a DatasetError."""
     if role not in manifest.files:
-        raise DatasetError(f"{files.shown(MANIFEST_NAME)}: it names no {role}.\n{RESTORE}")
+        raise DatasetError(f"{files.shown(MANIFEST_NAME)}: it names no {role}.", RESTORE)
     content = read_checked(files, manifest, manifest.files[role])
     try:
         yield content

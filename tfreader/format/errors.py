@@ -1,11 +1,25 @@
 """The errors that both packages raise for a dataset that cannot be read."""
 
-from typing import Literal
+from typing import Literal, Self
+
+from tfreader.format.text import printable
 
 RESTORE = "Restore it from a copy, or write the dataset again."
 
 
-class DatasetError(ValueError):
+class ExplainedError(Exception):
+    """`problem` says where and what was found, and `remedy` what to do. Each starts a line."""
+
+    def __init__(self, problem: str = "", remedy: str = "") -> None:
+        super().__init__(f"{problem}\n{remedy}" if remedy else problem)
+        self.problem, self.remedy = problem, remedy
+
+    @classmethod
+    def at(cls, path: str, problem: str, remedy: str = "") -> Self:
+        return cls(f"{printable(path)}: {problem}.", remedy)
+
+
+class DatasetError(ExplainedError, ValueError):
     """A dataset is missing, unfinished, damaged or of a newer format."""
 
 
@@ -15,8 +29,9 @@ class StorageError(DatasetError):
     def __init__(
         self, kind: Literal["outage", "refusal", "wrong call", "failure"], problem: str, remedy: str
     ) -> None:
-        super().__init__(kind, problem, remedy)  # all three, or it could not be unpickled
-        self.kind, self.problem, self.remedy = kind, problem, remedy
+        super().__init__(problem, remedy)
+        self.kind = kind
+        self.args = kind, problem, remedy  # all three, or it could not be unpickled
 
     def __str__(self) -> str:
         return f"{self.problem}\n{self.remedy}".rstrip()

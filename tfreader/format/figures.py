@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from tfreader.format.manifest import Manifest, Split
+from tfreader.format.manifest import Label, Manifest, Split
 from tfreader.format.schema import FeatureType
 from tfreader.format.statistics import FeatureStatistics, Lengths, Value
 from tfreader.format.text import byte_size, counted, listed, printable
@@ -135,7 +135,8 @@ def warnings_of(manifest: Manifest) -> list[str]:
     warnings = list(manifest.warnings)
     if manifest.rejected_rows:
         # A job's own warning counts only its rows; after appends the manifest has the total.
-        warnings = [text for text in warnings if not text.startswith("Set aside ")]
+        own = Label("rejected", manifest.version)
+        warnings = [text for text, label in manifest.labelled("warnings") if label != own]
         where = f" See {listed(manifest.rejected, 2)}." if manifest.rejected else ""
         warnings.insert(0, f"{counted(manifest.rejected_rows, 'row')} rejected.{where}")
     return list(map(one_line, warnings))

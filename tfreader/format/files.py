@@ -20,11 +20,11 @@ class Files:
         return printable(posixpath.join(self.root, name))
 
     def missing(self, name: str) -> DatasetError:
-        return DatasetError(f"{self.shown(name)}: this file is missing.\n{RESTORE}")
+        return DatasetError(f"{self.shown(name)}: this file is missing.", RESTORE)
 
     def damaged(self, name: str, reason: str) -> DatasetError:
         problem = f"this file is damaged ({printable(reason)})"
-        return DatasetError(f"{self.shown(name)}: {problem}.\n{RESTORE}")
+        return DatasetError(f"{self.shown(name)}: {problem}.", RESTORE)
 
 
 def absolute(path: str) -> str:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import posixpath
+import re
 import struct
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from tfreader.format.element import Leaf
 from tfreader.format.errors import RESTORE, DatasetError
@@ -19,7 +20,6 @@ from tfreader.format.text import printable
 FORMAT_VERSION = 1
 MANIFEST_NAME = "manifest.json"
 STAGING_NAME = "_staging"
-EARLIER = "Version "  # starts the warnings and notes of a dataset's earlier versions
 LAYOUTS = ("examples", "packed")
 COMPRESSIONS = ("none", "gzip")
 
@@ -63,6 +63,19 @@ class Split:
         return sum(shard.bytes for shard in self.shards)
 
 
+class Label(NamedTuple):
+    """What a program may know of a warning or a note, whose words are only for people."""
+
+    kind: str
+    version: int  # of the dataset, when a job said it
+
+
+def _label_from_release_1_wording(text: str, version: int) -> Label:
+    earlier = re.match(r"Version (\d+): ", text)
+    is_rejected = text.startswith("Set aside ", earlier.end() if earlier else 0)
+    return Label("rejected" if is_rejected else "", int(earlier[1]) if earlier else version)
+
+
 @dataclass(frozen=True)
 class Manifest:
     """One committed version of a dataset.
@@ -89,6 +102,15 @@ class Manifest:
     empty_lists: tuple[str, ...] = ()  # features that adopted shards mark as missing in that way
     # The CRC32 of each small file, by path. None: release 1 wrote this version, and kept none.
     checksums: Mapping[str, int] | None = None
+    # Under "warnings" and "notes", one for each of those. None: release 1 wrote this version.
+    labels: Mapping[str, tuple[Label, ...]] | None = None
+
+    def labelled(self, group: str) -> list[tuple[str, Label]]:
+        """The "warnings" or the "notes", each with its label."""
+        texts = getattr(self, group)
+        if self.labels is None:
+            return [(text, _label_from_release_1_wording(text, self.version)) for text in texts]
+        return list(zip(texts, self.labels[group], strict=True))
 
     @property
     def rows(self) -> int:
@@ -129,6 +151,8 @@ class Manifest:
 
     def to_bytes(self) -> bytes:
         data = self.to_json()
+        if self.labels is not None:
+            data["labels"] = dict(self.labels)
         if self.checksums is not None:
             data["checksums"] = dict(sorted(self.checksums.items()))
             data["checksum"] = _checksum(data)
@@ -145,7 +169,8 @@ class Manifest:
             reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
             raise DatasetError(
                 f"{where}: this file is damaged or was not written by tfshards "
-                f"({printable(reason)}).\n{RESTORE}"
+                f"({printable(reason)}).",
+                RESTORE,
             ) from None
 
 
@@ -168,7 +193,8 @@ def read_manifest(files: Files) -> Manifest:
     except (FileNotFoundError, NotADirectoryError):
         raise DatasetError(
             f"{printable(files.root)}: no finished dataset here, since there is no "
-            f"{MANIFEST_NAME}.\n{_advice(files.root)}"
+            f"{MANIFEST_NAME}.",
+            _advice(files.root),
         ) from None
 
 
@@ -214,9 +240,10 @@ def _from_json(data: dict[str, Any], where: str) -> Manifest:
     ):
         raise DatasetError(
             f"{where}: the dataset has a newer format (version {data['format_version']}, layout "
-            f"{data['layout']!r}) than this release reads (version {FORMAT_VERSION}).\n"
-            "Upgrade tfshards."
+            f"{data['layout']!r}) than this release reads (version {FORMAT_VERSION}).",
+            "Upgrade tfshards.",
         )
+    labels = {k: tuple(Label(*pair) for pair in v) for k, v in data.get("labels", {}).items()}
     manifest = Manifest(
         schema=tuple(map(Feature.from_json, data["schema"])),
         splits={name: _split_from_json(name, split) for name, split in data["splits"].items()},
@@ -236,6 +263,7 @@ def _from_json(data: dict[str, Any], where: str) -> Manifest:
         adopted=data.get("adopted", False),
         empty_lists=tuple(data.get("empty_lists", ())),
         checksums=data.get("checksums"),
+        labels=labels or None,
     )
     # Overwriting deletes what a manifest names, so no name may lead out of the folder.
     for path in manifest.paths():

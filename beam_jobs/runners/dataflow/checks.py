@@ -25,9 +25,7 @@ def check_credentials(options: PipelineOptions) -> None:
         if not options.view_as(GoogleCloudOptions).no_auth:
             google.auth.default()
     except DefaultCredentialsError:
-        raise JobError(
-            f"Dataflow needs Google credentials, and none were found.\n{LOG_IN}"
-        ) from None
+        raise JobError("Dataflow needs Google credentials, and none were found.", LOG_IN) from None
 
 
 def check_staging(options: PipelineOptions) -> None:
@@ -43,8 +41,8 @@ def check_staging(options: PipelineOptions) -> None:
     if gcs_buckets.describe(folder) is None:
         raise JobError(
             f"{printable(folder)}: permission to read the bucket's settings was denied, and Beam "
-            "reads them to stage a job.\n"
-            "Grant the account roles/storage.legacyBucketReader on the bucket."
+            "reads them to stage a job.",
+            "Grant the account roles/storage.legacyBucketReader on the bucket.",
         )
 
 
@@ -54,10 +52,10 @@ def check_sources(sources: Sequence[str]) -> Iterator[str]:
         try:
             found = gcs_buckets.holds_any(re.split(r"[*?\[]", source)[0])
         except Unavailable as error:  # the workers' account may have rights that this one lacks
-            yield f"The sources were not checked. {str(error).splitlines()[0]}"
+            yield f"The sources were not checked. {error.problem}"
             return
         if not found:
-            raise JobError(f"{printable(source)}: no file matches.\nCheck the path.")
+            raise JobError.at(source, "no file matches", "Check the path.")
 
 
 def warnings(options: PipelineOptions, paths: Sequence[str], staging: str) -> Iterator[str]:

@@ -55,21 +55,24 @@ def _require(options: PipelineOptions) -> None:
         importlib.import_module("google.cloud.dataflow")
     except ImportError:
         raise UsageError(
-            "Dataflow's client is not installed.\nInstall tfshards with its gcp extra, or run "
-            f"`pip install 'apache-beam[gcp]=={beam.__version__}'`."
+            "Dataflow's client is not installed.",
+            "Install tfshards with its gcp extra, or run `pip install "
+            f"'apache-beam[gcp]=={beam.__version__}'`.",
         ) from None
     cloud = options.view_as(GoogleCloudOptions)
     if not cloud.project:
-        raise UsageError("Dataflow needs a project to run the job in.\nPass --project PROJECT_ID.")
+        raise UsageError(
+            "Dataflow needs a project to run the job in.", "Pass --project PROJECT_ID."
+        )
     if not cloud.region:
         cloud.region = beam.runners.create_runner("DataflowRunner").get_default_gcp_region()
     if not cloud.region:
         raise UsageError(
-            "Dataflow needs a region to run the job in.\n"
-            "Pass that of the buckets, as in --region us-central1."
+            "Dataflow needs a region to run the job in.",
+            "Pass that of the buckets, as in --region us-central1.",
         )
     if options.view_as(StandardOptions).streaming or cloud.update:
-        raise UsageError("This is a batch job.\nLeave out --streaming and --update.")
+        raise UsageError("This is a batch job.", "Leave out --streaming and --update.")
 
 
 def complete(options: PipelineOptions) -> None:
@@ -103,8 +106,8 @@ def locate(options: PipelineOptions, where: Destination, sources: Sequence[str])
     for path in filter(None, (*sources, where.output, where.staging_dir, *given)):
         if not path.startswith("gs://"):
             raise UsageError(
-                f"{printable(path)}: Dataflow's workers cannot reach this machine's files.\n"
-                "Give a gs:// path. `gcloud storage cp -r` copies files there."
+                f"{printable(path)}: Dataflow's workers cannot reach this machine's files.",
+                "Give a gs:// path. `gcloud storage cp -r` copies files there.",
             )
     temp = given[0].rstrip("/") if given else ""
     staging_dir = where.staging_dir or temp
@@ -115,7 +118,7 @@ def locate(options: PipelineOptions, where: Destination, sources: Sequence[str])
         outside = not f"{folder}/".startswith(f"{where.output}/")
         if outside and any(_is_among(folder, source) for source in sources):
             raise UsageError(
-                f"{printable(folder)}: temporary files here would be read as sources.\n"
-                "Pass another --temp_location, or narrow the sources."
+                f"{printable(folder)}: temporary files here would be read as sources.",
+                "Pass another --temp_location, or narrow the sources.",
             )
     return staging_dir

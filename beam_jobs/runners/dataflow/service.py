@@ -71,8 +71,8 @@ class RemoteJob:
             yield {"retry": retry, "timeout": min(_TIMEOUT, max(patience, 1))}
         except (exceptions.GoogleAPIError, auth_exceptions.GoogleAuthError) as error:
             raise Unavailable(
-                f"Lost touch with Dataflow ({reason(error)}).\n"
-                f"The job may still be running: {self.url}"
+                f"Lost touch with Dataflow ({reason(error)}).",
+                f"The job may still be running: {self.url}",
             ) from None
 
     def state(self) -> str:

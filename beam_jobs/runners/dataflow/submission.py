@@ -63,7 +63,7 @@ def _own_folders(options: PipelineOptions) -> list[str]:
     """Give this launch a temp and a staging location of its own, which it can delete whole."""
     cloud = options.view_as(GoogleCloudOptions)
     if not cloud.temp_location:
-        raise UsageError("Dataflow needs a place for its files.\nPass --temp_location gs://….")
+        raise UsageError("Dataflow needs a place for its files.", "Pass --temp_location gs://….")
     if not options.view_as(TestOptions).dry_run:
         checks.check_staging(options)
     if cloud.template_location:  # the service chose them
@@ -85,23 +85,24 @@ def _refusal(error: Exception, options: PipelineOptions) -> JobError:
     cloud = options.view_as(GoogleCloudOptions)
     if isinstance(error, exceptions.Conflict | DataflowJobAlreadyExistsError):
         return JobError(
-            f"A Dataflow job named {cloud.job_name} is active, probably for the same output.\n"
-            f"Wait for it or cancel it: {job_url(options, '')}"
+            f"A Dataflow job named {cloud.job_name} is active, probably for the same output.",
+            f"Wait for it or cancel it: {job_url(options, '')}",
         )
     if isinstance(error, GoogleAuthError | exceptions.Unauthorized):
-        return JobError(f"Dataflow rejected the Google credentials ({reason(error)}).\n{LOG_IN}")
+        return JobError(f"Dataflow rejected the Google credentials ({reason(error)}).", LOG_IN)
     if isinstance(error, exceptions.Forbidden):
         return JobError(
-            f"Dataflow denied the job ({reason(error)}).\nEnable dataflow.googleapis.com in "
-            f"{cloud.project}, and grant the account roles/dataflow.developer, "
-            "compute.machineTypes.get and, on the workers' account, roles/iam.serviceAccountUser."
+            f"Dataflow denied the job ({reason(error)}).",
+            f"Enable dataflow.googleapis.com in {cloud.project}, and grant the account "
+            "roles/dataflow.developer, compute.machineTypes.get and, on the workers' account, "
+            "roles/iam.serviceAccountUser.",
         )
     if isinstance(error, exceptions.ClientError):
         return JobError(f"Dataflow refused the job ({reason(error)}).")
     # The request may have got through, so the job's files must stay.
     return Unavailable(
-        f"Dataflow did not answer ({reason(error)}).\nRun the same command again, unless "
-        f"{job_url(options, '')} shows the job."
+        f"Dataflow did not answer ({reason(error)}).",
+        f"Run the same command again, unless {job_url(options, '')} shows the job.",
     )
 
 
@@ -210,7 +211,7 @@ class _Follower:
         ending = "failed" if state == "FAILED" else f"was {state.lower()}"
         cause = f": {_gist(self._errors[-1]).rstrip('.')}" if self._errors else ""
         return RunnerStopped(
-            f"The Dataflow job {ending}{cause}.\nIts logs are at {self._job.url}\n{GOES_ON}"
+            f"The Dataflow job {ending}{cause}.\nIts logs are at {self._job.url}", rerun=GOES_ON
         )
 
 

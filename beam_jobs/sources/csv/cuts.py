@@ -133,8 +133,8 @@ class PartReader:
     def _too_long(self, line: int, what: str) -> RowError:
         return RowError(
             f"{Place(self._file.source.name, line)}: this {what} runs on for more than "
-            f"{byte_size(MAX_RECORD_BYTES)}, the limit of a row.\n"
-            "Look for a quote that never closes. Pass --quote none if quotes are plain text here."
+            f"{byte_size(MAX_RECORD_BYTES)}, the limit of a row.",
+            "Look for a quote that never closes. Pass --quote none if quotes are plain text here.",
         )
 
     def _hold(self, text: bytes, start: int, opened: int) -> None:
@@ -214,7 +214,8 @@ class PartReader:
             self._hold(text, 0, opened)
         raise RowError(
             f"{Place(self._file.source.name, self._opened_line)}: a quote opens here and never "
-            "closes.\nClose it, or pass --quote none if quotes are plain text here."
+            "closes.",
+            "Close it, or pass --quote none if quotes are plain text here.",
         )
 
 

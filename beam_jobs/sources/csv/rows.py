@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from beam_jobs.schema.chunk import BadRow, Chunk, partition_columns
+from beam_jobs.schema.chunk import EMPTY_ROWS, REPEATED_HEADERS, BadRow, Chunk, partition_columns
 from beam_jobs.schema.evidence import Place
 from beam_jobs.sources.csv import charset, tokenizer
 from beam_jobs.sources.csv.cuts import Segment
@@ -138,5 +138,5 @@ def csv_rows(segments: Sequence[Segment], options: CsvOptions) -> Chunk:
         split=part.file.source.split,
         habits=csv_format.habits,
         bad=bad_rows() if len(bad) else (),
-        skipped={"empty row": int(empty.sum()), "repeated header": int(repeated.sum())},
+        skipped={EMPTY_ROWS: int(empty.sum()), REPEATED_HEADERS: int(repeated.sum())},
     )

@@ -15,7 +15,7 @@ from beam_jobs.sources.csv.options import CsvOptions
 from beam_jobs.sources.listing import Source
 from beam_jobs.sources.parquet.sizes import ByteOffsets, group_sizes
 from beam_jobs.sources.table import Candidate, Check, Targets
-from beam_jobs.sources.typed import Columns, GroupedTable
+from beam_jobs.sources.typed import FlatRows, GroupedTable
 from tfreader.format.text import listed, quoted
 
 _BATCH_BYTES = 8 << 20
@@ -109,7 +109,7 @@ class ParquetFile(GroupedTable):
             sizes = tuple((group.num_rows, group.total_byte_size) for group in groups)
             return cls(file.source, ParquetFormat(schema_leaves(schema), _unstored(schema)), sizes)
 
-    def read_groups(self, groups: range, positions: Sequence[int]) -> Iterator[Columns]:
+    def read_groups(self, groups: range, positions: Sequence[int]) -> Iterator[FlatRows]:
         source, leaves = self.source, [self.format.leaves[position] for position in positions]
         expected = sum(self.groups[group][0] for group in groups)
         chosen, rows = dict(zip(positions, leaves, strict=True)), 0
