@@ -1,7 +1,5 @@
 """What a dataset holds, without TensorFlow."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field

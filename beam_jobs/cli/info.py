@@ -1,7 +1,5 @@
 """`tfshards info`: a dataset's schema, splits, shard balance, statistics and warnings."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import math

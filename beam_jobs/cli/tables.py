@@ -3,8 +3,6 @@
 rich measures and styles the text. Its Table is not used: it takes half a second for 1,000 rows.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import shutil

@@ -1,7 +1,5 @@
 """A job's progress on standard error: one live line on a terminal, plain lines elsewhere."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import sys

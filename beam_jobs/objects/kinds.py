@@ -1,7 +1,5 @@
 """What a column of Python values holds, and how two such columns widen into one."""
 
-from __future__ import annotations
-
 import itertools
 from dataclasses import dataclass
 

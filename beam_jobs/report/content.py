@@ -1,7 +1,5 @@
 """What the page shows. Values are worded here, since JavaScript would round an int64."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

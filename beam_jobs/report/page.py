@@ -1,7 +1,5 @@
 """Puts the page together. All text from the data travels as JSON and is shown as text nodes."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import json

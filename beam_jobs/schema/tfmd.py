@@ -4,8 +4,6 @@ It describes the Examples as stored, so TFX can parse shards with it. Where that
 type does (a date is an INT), a tag on the feature holds the type.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Every file that a dataset gets from its accumulators."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 
 import numpy as np

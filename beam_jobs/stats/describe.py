@@ -1,7 +1,5 @@
 """From sketches to the figures that a dataset publishes."""
 
-from __future__ import annotations
-
 import codecs
 from collections.abc import Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """What deserves a look before training."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 
 from beam_jobs.stats.drift.changes import what_moved

@@ -1,7 +1,5 @@
 """Histograms with round edges, in which a long tail does not squeeze the rest into one bin."""
 
-from __future__ import annotations
-
 import math
 import sys
 

@@ -1,7 +1,5 @@
 """The `DatasetFeatureStatisticsList` of tensorflow-metadata, which TFDV and TFX load."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any

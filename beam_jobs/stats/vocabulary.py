@@ -1,7 +1,5 @@
 """Choosing a feature's vocabulary from its counts."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

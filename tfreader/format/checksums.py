@@ -1,7 +1,5 @@
 """Reading the small files that a manifest names. None is used before its checksum has passed."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager

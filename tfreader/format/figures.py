@@ -1,7 +1,5 @@
 """Statistics in words, the same in the terminal, a notebook and the report."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from datetime import datetime, timedelta

@@ -1,7 +1,5 @@
 """A dataset's folder, as far as reading its small files goes."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 from collections.abc import Callable

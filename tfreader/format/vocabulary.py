@@ -4,8 +4,6 @@ Each is one line of JSON. Lines are packed into files of modest size, and an ind
 line's place, so that neither 20,000 small vocabularies nor a few large ones are slow to open.
 """
 
-from __future__ import annotations
-
 import base64
 import json
 from collections.abc import Iterable, Mapping

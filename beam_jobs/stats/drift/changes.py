@@ -1,7 +1,5 @@
 """What moved in a feature that drifted, in the feature's own terms."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from beam_jobs.stats.describe import values_at

@@ -1,7 +1,5 @@
 """Two datasets or splits against each other: their schemas, and the drift of what they share."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any

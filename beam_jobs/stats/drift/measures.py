@@ -1,7 +1,5 @@
 """How far two sets of rows are apart, feature by feature, and whether that is too far."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple

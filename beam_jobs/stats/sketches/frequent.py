@@ -6,8 +6,6 @@ never left are exact. And only half the places go by credit, which is what bound
 rest go by count, which keeps the steady middle of a long-tailed feature.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

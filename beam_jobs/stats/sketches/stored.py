@@ -1,7 +1,5 @@
 """The sketches that a dataset keeps, a file for each split, for appends and comparisons."""
 
-from __future__ import annotations
-
 import pyarrow as pa
 
 from beam_jobs.stats.sketches.summary import Accumulator
