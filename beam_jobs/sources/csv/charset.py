@@ -17,15 +17,10 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
 _WIDE = ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
-_WORD = re.compile(rb"[A-Za-z\x80-\xff]{4,}")
-_PUNCTUATION = "„\u2018\u2019“”«»™".encode(WESTERN)
+_AS_LETTERS = b"\0" + b"e" * 255
+_RUN = re.compile(rb"[\x80-\xff]{3,}")
 _KEEP_INVALID = "tfshards.invalid"
 codecs.register_error(_KEEP_INVALID, lambda error: ("\udcff", error.end))
-
-
-def _detect(data: bytes, encodings: list[str]) -> str | None:
-    match = charset_normalizer.from_bytes(data, cp_isolation=encodings).best()
-    return codecs.lookup(match.encoding).name if match else None
 
 
 def guess(head: bytes) -> str | None:
@@ -33,22 +28,24 @@ def guess(head: bytes) -> str | None:
     for mark, encoding in _MARKS:
         if head.startswith(mark):
             return encoding
-    if b"\0" in head[:4096]:
-        units = head[: min(len(head) // 4 * 4, 4096)]
-        if (found := _detect(units, [UTF8, WESTERN, *_WIDE])) in _WIDE:
-            return found
+    start = head[: min(len(head) // 4 * 4, 4096)]
+    # The library takes a stray NUL for UTF-16, and delimiters for noise: it sees only the NULs.
+    if 4 * start.count(0) > len(start):
+        found = charset_normalizer.from_bytes(start.translate(_AS_LETTERS), cp_isolation=_WIDE)
+        if match := found.best():
+            return codecs.lookup(match.encoding).name
     return "" if head.isascii() else guess_bytewise(head)
 
 
 def guess_bytewise(text: bytes) -> str | None:
-    """UTF-8 or Windows-1252, of lines that are not all ASCII. None if they are neither."""
-    # The library cannot be asked this: one bad byte makes it take UTF-8 for Windows-1252.
-    if is_utf8(text) or any(is_utf8(line) for line in text.splitlines() if not line.isascii()):
+    """UTF-8 or Windows-1252, of text that is not all ASCII. None if it is neither."""
+    valid = text.decode(UTF8, "ignore")
+    invalid = len(text) - len(valid.encode())
+    # One bad byte makes the library take UTF-8 for Windows-1252, which would garble every accent.
+    if invalid <= 10 * (len(valid) - len(valid.encode("ascii", "ignore"))):
         return UTF8
-    # It judges language, so numbers, symbols and plain ASCII would only mislead it.
-    words = dict.fromkeys(_WORD.findall(text.translate(None, _PUNCTUATION)))
-    accented = b" ".join(word for word in words if not word.isascii())
-    return WESTERN if _detect(accented, [WESTERN]) else None
+    # Accents stand among ASCII letters, and other scripts in runs. The library refuses "créée".
+    return None if 8 <= invalid <= 2 * sum(map(len, _RUN.findall(text))) else WESTERN
 
 
 @functools.cache
@@ -76,14 +73,6 @@ def is_utf8(data: bytes) -> bool:
     except UnicodeDecodeError:
         return False
     return True
-
-
-def western_lines_to_utf8(text: bytes) -> bytes:
-    """Lines that are UTF-8 stay, as they do in the parts of the file that have no other."""
-    if text.decode(UTF8, "ignore").isascii():
-        return to_utf8(text, WESTERN)
-    lines = text.splitlines(keepends=True)
-    return b"".join(line if is_utf8(line) else to_utf8(line, WESTERN) for line in lines)
 
 
 class Transcoded:

@@ -18,11 +18,11 @@ from typing import IO, TYPE_CHECKING
 from beam_jobs import storage
 from beam_jobs.schema.chunk import RowError
 from beam_jobs.schema.evidence import Place
-from beam_jobs.sources.csv import charset, tokenizer
+from beam_jobs.sources.csv import tokenizer
 from beam_jobs.sources.csv.dialect import MAX_RECORD_BYTES, Dialect
 from beam_jobs.sources.csv.grid import Grid, bytes_address, count_lines, count_marks
-from beam_jobs.sources.csv.notes import LATE_WESTERN, TOTALS
-from beam_jobs.sources.csv.text import late_encoding, open_text
+from beam_jobs.sources.csv.notes import TOTALS
+from beam_jobs.sources.csv.text import as_utf8, open_text
 from beam_jobs.sources.table import Check, PartTask, PiecePart
 from beam_jobs.storage.lines import Lines, ends_line
 from tfreader.format.text import byte_size
@@ -105,7 +105,7 @@ class PartReader:
     """Reads one part. The task's cut is complete when `segments` has ended."""
 
     def __init__(self, file: CsvFile, task: PartTask) -> None:
-        self._file, self._dialect = file, file.format.dialect
+        self._file, self._task, self._dialect = file, task, file.format.dialect
         self._part, self._cut, self._advance = task.part, task.cut, task.advance
         self._line = self._opened_line = task.part.first_line
         self._ends_with_total = False
@@ -145,19 +145,8 @@ class PartReader:
         if sum(map(len, self._held)) > MAX_RECORD_BYTES:
             raise self._too_long(self._opened_line, "quoted cell")
 
-    def _as_utf8(self, text: bytes) -> bytes:
-        file, encoding = self._file, self._file.format.encoding
-        if encoding:
-            return charset.to_utf8(text, encoding) if charset.is_bytewise(encoding) else text
-        if charset.is_utf8(text):
-            return text
-        if late_encoding(file.source, file.codec, lambda: self._advance(0)) == charset.UTF8:
-            return text
-        self._cut.notes.add(LATE_WESTERN)
-        return charset.western_lines_to_utf8(text)
-
     def _segment(self, text: bytes) -> Segment:
-        text = self._as_utf8(b"".join([*self._held, text]))
+        text = as_utf8(b"".join([*self._held, text]), self._file, self._task)
         self._held = []
         segment = Segment(self._part, text, self._line, *count_marks(text, self._dialect))
         self._line += segment.lines

@@ -4,19 +4,25 @@ import contextlib
 import functools
 import re
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from beam_jobs import storage
 from beam_jobs.errors import JobError
 from beam_jobs.sources import compression
 from beam_jobs.sources.csv import charset
 from beam_jobs.sources.csv.dialect import MAX_RECORD_BYTES
+from beam_jobs.sources.csv.notes import LATE_WESTERN
 from beam_jobs.sources.csv.options import CsvOptions
 from beam_jobs.sources.listing import Source
-from beam_jobs.sources.table import Check
+from beam_jobs.sources.table import Check, PartTask
 from beam_jobs.storage.lines import Lines, Readable
 
+if TYPE_CHECKING:
+    from beam_jobs.sources.csv.file import CsvFile
+
 SAMPLE_BYTES = 128 << 10
+_LATE_BYTES = 16 << 10
+_ASCII_RUN = re.compile(rb"[\x00-\x7f]+")
 _OTHER_FORMATS = {
     "JSON": rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:',
     "XML or HTML": rb"\s*<(\?xml|!(?i:doctype)|html)",
@@ -72,19 +78,30 @@ def _late_encodings(source: Source) -> list[str]:
     return []
 
 
-def late_encoding(source: Source, codec: str, check: Check) -> str:
-    """Of a file whose sample is ASCII, by its first text that is not. Every part gets the same."""
+def _late_encoding(source: Source, codec: str, check: Check) -> str:
+    """Of a file whose sample is ASCII, by its first bytes that are not. All parts get the same."""
     known = _late_encodings(source)
     if not known:
         with (
             storage.store(source.file.path).open(source.file) as stream,
             open_text(stream, source, codec, "") as content,
         ):
-            lines = Lines(content)
-            while (text := lines.take(SAMPLE_BYTES, MAX_RECORD_BYTES)) and text.isascii():
+            lines, found = Lines(content), b""
+            while len(found) < _LATE_BYTES and (text := lines.take(SAMPLE_BYTES, MAX_RECORD_BYTES)):
                 check()
-            guessed = charset.guess_bytewise(text + lines.take(SAMPLE_BYTES, MAX_RECORD_BYTES))
-        if guessed is None:
+                if not text.isascii():
+                    found += _ASCII_RUN.sub(b" ", text)
+        if not (guessed := charset.guess_bytewise(found)):
             raise _other_script(source)
         known.append(guessed)
     return known[0]
+
+
+def as_utf8(text: bytes, file: "CsvFile", task: PartTask) -> bytes:
+    """Of records that `open_text` gave."""
+    encoding = file.format.encoding
+    if not encoding and not text.isascii():
+        encoding = _late_encoding(file.source, file.codec, lambda: task.advance(0))
+        if encoding == charset.WESTERN:
+            task.cut.notes.add(LATE_WESTERN)
+    return charset.to_utf8(text, encoding) if charset.is_bytewise(encoding) else text

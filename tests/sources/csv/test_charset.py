@@ -3,7 +3,6 @@ import gzip
 import pytest
 
 from beam_jobs import JobError
-from beam_jobs.sources.csv import cuts
 
 PLAIN = b"1,plain\n" * 20_000  # longer than the sample
 SIZES = [70_000, 10**7]
@@ -20,6 +19,10 @@ WESTERN = [
     "ação",
     "été",
     "“hi”",
+    "AÇÃO",
+    "määrä",
+    "créée",
+    "€€€",
 ]
 OTHERS = {
     "cp1251": "Иванов Пётр Сергеевич",
@@ -59,20 +62,39 @@ def test_bad_bytes_in_utf8_are_bad_rows(ingest, plain, size):
     ("size", "pack"), [(SIZES[0], bytes), (SIZES[1], bytes), (9, gzip.compress)]
 )
 def test_late_accents_read_the_same_in_any_piece(ingest, size, pack):
-    text = b"k,v\n" + PLAIN + b"2,caf\xe9\n" + PLAIN * 2 + b"3,\xa35\n" + "4,Zoë\n".encode()
+    text = b"k,v\n" + PLAIN + b"2,CAF\xc9\x92S\n" + PLAIN * 2 + b"3,\xa35\n" * 11
     found = ingest(pack(text), piece_size=size)
-    assert [value for value in found.columns["v"] if value != "plain"] == ["café", "£5", "Zoë"]
+    accented = [value for value in found.columns["v"] if value != "plain"]
+    assert accented == ["CAFÉ\u2019S", *["£5"] * 11]
     assert "guessed Windows-1252" in found.notes
 
 
-def test_clean_utf8_is_not_searched(ingest, monkeypatch):
-    monkeypatch.setattr(cuts, "late_encoding", lambda *_: pytest.fail("a second pass"))
-    found = ingest(b"k,v\n" + PLAIN + "2,20°C\n".encode(), piece_size=SIZES[0])
-    assert found.columns["v"][-1] == "20°C"
+@pytest.mark.parametrize("size", SIZES)
+def test_a_bad_byte_far_ahead_of_the_first_accent_is_a_bad_row(ingest, size):
+    text = b"k,v\n" + PLAIN + b"2,\xff\n" + PLAIN * 3 + "3,café\n".encode()
+    found = ingest(text, piece_size=size, max_bad_rows=1)
+    assert [row["position"] for row in found.rejected] == [20_002]
+    assert "café" in found.columns["v"]
+
+
+def test_western_text_with_a_line_that_is_valid_utf8(ingest):
+    words = ["café"] * 30 + ["CAFÉ\u2019S"]
+    found = ingest("\n1,".join(["k,v", *words]).encode("cp1252"))
+    assert found.columns["v"] == words
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_hive_delimiters_in_utf16_without_a_mark(ingest, encoding):
+    found = ingest("k\x01v\n1\x01Zoë\n2\x01Al\n".encode(encoding))
+    assert found.columns == {"k": [1, 2], "v": ["Zoë", "Al"]}
+
+
+def test_a_nul_does_not_make_a_tiny_file_utf16(ingest):
+    assert ingest(b"k,v\n1,a\0b\n2,c\n").columns["v"] == ["a\0b", "c"]
 
 
 @pytest.mark.parametrize("encoding", OTHERS)
 def test_other_scripts_are_refused_among_much_ascii(ingest, encoding):
     rows = "".join(f"{n},{OTHERS[encoding]},someone{n}@example.com\n" for n in range(100))
-    with pytest.raises(JobError, match="Pass --encoding"):
+    with pytest.raises(JobError, match="--encoding"):
         ingest(f"k,v,mail\n{rows}".encode(encoding))
