@@ -2,6 +2,7 @@
 
 import codecs
 import functools
+import math
 import re
 from typing import IO
 
@@ -17,7 +18,7 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
 _WIDE = ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
-_AS_LETTERS = b"\0" + b"e" * 255
+_AS_DIGITS = b"\0" + b"1" * 255  # not letters, whose bytes read as Chinese in the wrong order
 _RUN = re.compile(rb"[\x80-\xff]{3,}")
 _KEEP_INVALID = "tfshards.invalid"
 codecs.register_error(_KEEP_INVALID, lambda error: ("\udcff", error.end))
@@ -31,7 +32,8 @@ def guess(head: bytes) -> str | None:
     start = head[: min(len(head) // 4 * 4, 4096)]
     # The library takes a stray NUL for UTF-16, and delimiters for noise: it sees only the NULs.
     if 4 * start.count(0) > len(start):
-        found = charset_normalizer.from_bytes(start.translate(_AS_LETTERS), cp_isolation=_WIDE)
+        shape = start.translate(_AS_DIGITS)
+        found = charset_normalizer.from_bytes(shape, threshold=math.inf, cp_isolation=_WIDE)
         if match := found.best():
             return codecs.lookup(match.encoding).name
     return "" if head.isascii() else guess_bytewise(head)

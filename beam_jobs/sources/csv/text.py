@@ -44,9 +44,13 @@ def open_text(stream: IO[bytes], source: Source, codec: str, encoding: str) -> I
         yield content if charset.is_bytewise(encoding) else charset.Transcoded(content, encoding)
 
 
+def _other_format(start: bytes) -> str:
+    return next((name for name, magic in _OTHER_FORMATS.items() if re.match(magic, start)), "")
+
+
 def check_is_text(source: Source, text: bytes, options: CsvOptions) -> None:
     start = text[:4096].removeprefix(b"\xef\xbb\xbf")
-    kind = next((name for name, magic in _OTHER_FORMATS.items() if re.match(magic, start)), "")
+    kind = _other_format(start)
     controls = len(start) - len(start.translate(None, _CONTROL_BYTES))
     if not kind and controls > max(len(start) // 25, 3):
         kind = "binary data"
@@ -66,8 +70,9 @@ def first_encoding(source: Source, head: bytes, options: CsvOptions) -> str:
     guessed = charset.guess(head)
     if options.encoding:  # only the order of its bytes is open
         return guessed if guessed and guessed.startswith(options.encoding) else options.encoding
-    if guessed is None:
+    if guessed is None or _other_format(head):  # a tar archive has the NULs of UTF-16
         check_is_text(source, head, options)
+    if guessed is None:
         raise _other_script(source)
     return guessed
 

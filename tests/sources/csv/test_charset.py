@@ -89,6 +89,12 @@ def test_hive_delimiters_in_utf16_without_a_mark(ingest, encoding):
     assert found.columns == {"k": [1, 2], "v": ["Zoë", "Al"]}
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("word", ["東京都", "5 €", "😀", "ÅÄÖ"])
+def test_the_byte_order_of_utf16_does_not_depend_on_its_words(ingest, word, encoding):
+    assert ingest(("k,v\n" + f"1,{word}\n" * 20).encode(encoding)).columns["v"] == [word] * 20
+
+
 def test_a_nul_does_not_make_a_tiny_file_utf16(ingest):
     assert ingest(b"k,v\n1,a\0b\n2,c\n").columns["v"] == ["a\0b", "c"]
 
