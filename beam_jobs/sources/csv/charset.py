@@ -29,10 +29,10 @@ def guess(head: bytes) -> str | None:
     for mark, encoding in _MARKS:
         if head.startswith(mark):
             return encoding
-    start = head[: min(len(head) // 4 * 4, 4096)]
+    start = head[:4096]
     # The library takes a stray NUL for UTF-16, and delimiters for noise: it sees only the NULs.
-    if 4 * start.count(0) > len(start):
-        shape = start.translate(_AS_DIGITS)
+    if 4 * start.count(0) > len(start) >= 4:
+        shape = start[: len(start) // 4 * 4].translate(_AS_DIGITS)
         found = charset_normalizer.from_bytes(shape, threshold=math.inf, cp_isolation=_WIDE)
         if match := found.best():
             return codecs.lookup(match.encoding).name

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import re
 from collections.abc import Iterator
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 from beam_jobs import storage
 from beam_jobs.errors import JobError
@@ -16,9 +16,6 @@ from beam_jobs.sources.csv.options import CsvOptions
 from beam_jobs.sources.listing import Source
 from beam_jobs.sources.table import Check, PartTask
 from beam_jobs.storage.lines import Lines, Readable
-
-if TYPE_CHECKING:
-    from beam_jobs.sources.csv.file import CsvFile
 
 SAMPLE_BYTES = 128 << 10
 _LATE_BYTES = 16 << 10
@@ -102,9 +99,9 @@ def _late_encoding(source: Source, codec: str, check: Check) -> str:
     return known[0]
 
 
-def as_utf8(text: bytes, file: "CsvFile", task: PartTask) -> bytes:
+def as_utf8(text: bytes, task: PartTask) -> bytes:
     """Of records that `open_text` gave."""
-    encoding = file.format.encoding
+    file, encoding = task.part.file, task.part.file.format.encoding
     if not encoding and not text.isascii():
         encoding = _late_encoding(file.source, file.codec, lambda: task.advance(0))
         if encoding == charset.WESTERN:
