@@ -146,7 +146,7 @@ class PartReader:
             raise self._too_long(self._opened_line, "quoted cell")
 
     def _segment(self, text: bytes) -> Segment:
-        text = as_utf8(b"".join([*self._held, text]), self._task)
+        text = as_utf8(b"".join([*self._held, text]), self._file.codec, self._task)
         self._held = []
         segment = Segment(self._part, text, self._line, *count_marks(text, self._dialect))
         self._line += segment.lines

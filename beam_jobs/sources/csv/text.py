@@ -99,11 +99,11 @@ def _late_encoding(source: Source, codec: str, check: Check) -> str:
     return known[0]
 
 
-def as_utf8(text: bytes, task: PartTask) -> bytes:
+def as_utf8(text: bytes, codec: str, task: PartTask) -> bytes:
     """Of records that `open_text` gave."""
-    file, encoding = task.part.file, task.part.file.format.encoding
+    source, encoding = task.part.file.source, task.part.file.format.encoding
     if not encoding and not text.isascii():
-        encoding = _late_encoding(file.source, file.codec, lambda: task.advance(0))
+        encoding = _late_encoding(source, codec, lambda: task.advance(0))
         if encoding == charset.WESTERN:
             task.cut.notes.add(LATE_WESTERN)
     return charset.to_utf8(text, encoding) if charset.is_bytewise(encoding) else text
