@@ -11,12 +11,15 @@ from beam_jobs.errors import JobError
 from beam_jobs.sources import compression
 from beam_jobs.sources.csv import charset
 from beam_jobs.sources.csv.dialect import MAX_RECORD_BYTES
+from beam_jobs.sources.csv.notes import LATE_WESTERN
 from beam_jobs.sources.csv.options import CsvOptions
 from beam_jobs.sources.listing import Source
-from beam_jobs.sources.table import Check
+from beam_jobs.sources.table import Check, PartTask
 from beam_jobs.storage.lines import Lines, Readable
 
 SAMPLE_BYTES = 128 << 10
+_LATE_BYTES = 16 << 10
+_ASCII_RUN = re.compile(rb"[\x00-\x7f]+")
 _OTHER_FORMATS = {
     "JSON": rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:',
     "XML or HTML": rb"\s*<(\?xml|!(?i:doctype)|html)",
@@ -38,9 +41,13 @@ def open_text(stream: IO[bytes], source: Source, codec: str, encoding: str) -> I
         yield content if charset.is_bytewise(encoding) else charset.Transcoded(content, encoding)
 
 
+def _other_format(start: bytes) -> str:
+    return next((name for name, magic in _OTHER_FORMATS.items() if re.match(magic, start)), "")
+
+
 def check_is_text(source: Source, text: bytes, options: CsvOptions) -> None:
     start = text[:4096].removeprefix(b"\xef\xbb\xbf")
-    kind = next((name for name, magic in _OTHER_FORMATS.items() if re.match(magic, start)), "")
+    kind = _other_format(start)
     controls = len(start) - len(start.translate(None, _CONTROL_BYTES))
     if not kind and controls > max(len(start) // 25, 3):
         kind = "binary data"
@@ -60,8 +67,9 @@ def first_encoding(source: Source, head: bytes, options: CsvOptions) -> str:
     guessed = charset.guess(head)
     if options.encoding:  # only the order of its bytes is open
         return guessed if guessed and guessed.startswith(options.encoding) else options.encoding
-    if guessed is None:
+    if guessed is None or _other_format(head):  # a tar archive has the NULs of UTF-16
         check_is_text(source, head, options)
+    if guessed is None:
         raise _other_script(source)
     return guessed
 
@@ -72,19 +80,30 @@ def _late_encodings(source: Source) -> list[str]:
     return []
 
 
-def late_encoding(source: Source, codec: str, check: Check) -> str:
-    """Of a file whose sample is ASCII, by its first text that is not. Every part gets the same."""
+def _late_encoding(source: Source, codec: str, check: Check) -> str:
+    """Of a file whose sample is ASCII, by its first bytes that are not. All parts get the same."""
     known = _late_encodings(source)
     if not known:
         with (
             storage.store(source.file.path).open(source.file) as stream,
             open_text(stream, source, codec, "") as content,
         ):
-            lines = Lines(content)
-            while (text := lines.take(SAMPLE_BYTES, MAX_RECORD_BYTES)) and text.isascii():
+            lines, found = Lines(content), b""
+            while len(found) < _LATE_BYTES and (text := lines.take(SAMPLE_BYTES, MAX_RECORD_BYTES)):
                 check()
-            guessed = charset.guess_bytewise(text + lines.take(SAMPLE_BYTES, MAX_RECORD_BYTES))
-        if guessed is None:
+                if not text.isascii():
+                    found += _ASCII_RUN.sub(b" ", text)
+        if not (guessed := charset.guess_bytewise(found)):
             raise _other_script(source)
         known.append(guessed)
     return known[0]
+
+
+def as_utf8(text: bytes, codec: str, task: PartTask) -> bytes:
+    """Of records that `open_text` gave."""
+    source, encoding = task.part.file.source, task.part.file.format.encoding
+    if not encoding and not text.isascii():
+        encoding = _late_encoding(source, codec, lambda: task.advance(0))
+        if encoding == charset.WESTERN:
+            task.cut.notes.add(LATE_WESTERN)
+    return charset.to_utf8(text, encoding) if charset.is_bytewise(encoding) else text
