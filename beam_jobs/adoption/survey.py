@@ -54,10 +54,10 @@ class IndexTask:
 
 def manifest_path(folder: str, path: str) -> str:
     """Relative for a file in the dataset's folder, however either is spelt."""
-    home = storage.resolved(folder)
+    home = storage.identity(folder)
     for spelling in (path, storage.resolved(path)):
         for parent in storage.folders_above(spelling):
-            if storage.resolved(parent) == home:
+            if storage.identity(parent) == home:
                 return spelling[len(parent) :].lstrip("/")
     return path
 
@@ -65,15 +65,17 @@ def manifest_path(folder: str, path: str) -> str:
 def find_files(adoption: Adoption, advance: Advance) -> Iterator[Candidate]:
     """The dataset's folder may hold the files, so its own are passed over."""
     folder = adoption.destination.output
+    written = list(filter(writer_of, list_files(folder)))
+    small = [name for name in written if name.startswith(f"{META_NAME}/")]
     ours = Ours(
-        [storage.join(folder, name) for name in (META_NAME, STAGING_NAME)],
-        [storage.join(folder, name) for name in (MANIFEST_NAME, *output.COPIED)],
+        [storage.join(folder, META_NAME)],
+        [storage.join(folder, name) for name in (MANIFEST_NAME, *output.COPIED, *small)],
+        [storage.join(folder, STAGING_NAME)],
     )
     sources, warnings = list_sources(adoption.patterns, adoption.split_from, ours)
-    written = (storage.join(folder, name) for name in list_files(folder) if writer_of(name))
-    deletable = set(map(storage.resolved, written))
+    deletable = {storage.entry(storage.join(folder, name)) for name in written}
     for source in sources:
-        if storage.resolved(source.file.path) in deletable:
+        if storage.entry(source.file.path) in deletable:
             raise UsageError(
                 f"{printable(source.name)}: tfshards wrote this file, and a later job in that "
                 "folder would delete it.\nGive the adopted dataset another folder."

@@ -68,7 +68,7 @@ def _inspected(arguments: Arguments) -> tuple[Arguments, Manifest | None]:
 def make_request(arguments: Arguments) -> tuple[IngestRequest, Manifest | None]:
     """Also gives the dataset that the job will append to, if it will."""
     folder = arguments.destination.output
-    if storage.resolved(folder) in map(storage.resolved, arguments.sources):
+    if storage.identity(folder) in map(storage.identity, arguments.sources):
         raise UsageError(
             f"{printable(folder)}: this is both a source and the output.\n"
             "Give the dataset a folder of its own, which may be inside this one."

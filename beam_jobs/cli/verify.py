@@ -14,9 +14,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from beam_jobs import storage
-    from beam_jobs.inspection.verify import problems
+    from beam_jobs.inspection.verify import notes, problems
 
     manifest, found = read_manifest(storage.files(args.dataset)), 0
+    for note in notes(args.dataset, manifest):
+        print(f"Note: {note}", file=sys.stderr)
     for problem in problems(args.dataset, manifest):
         print_lines([problem])
         found += 1

@@ -41,19 +41,35 @@ def _staged(root: str) -> Iterator[tuple[str, str]]:
             yield writer, storage.join(root, name)
 
 
-def note_obsolete(job: Job, names: Collection[str]) -> None:
-    """Once this job has committed, none that wrote `names` before it can.
+def _obsolete(folder: str, names: Collection[str]) -> dict[str, str]:
+    """The attempts, by fingerprint, of the jobs that wrote `names` into this folder.
 
     Shards that were only copied or linked here have no marker and no small files, so they stay.
     """
-    folder = job.destination.output
     small = (unfinished_name(name) or name for name in names if name.startswith(f"{META_NAME}/"))
     writers = {*map(writer_of, small), *(writer for writer, _ in _staged(marker_root(folder)))}
     found = {writer: markers.read(folder, writer) for writer in writers if writer}
     obsolete = {w: attempt for marker in found.values() for w, attempt in marker.obsolete.items()}
-    obsolete |= {writer: marker.attempt for writer, marker in found.items()}
+    return obsolete | {writer: marker.attempt for writer, marker in found.items()}
+
+
+def note_obsolete(job: Job, names: Collection[str]) -> None:
+    """Once this job has committed, none that wrote `names` before it can."""
+    folder = job.destination.output
     own = markers.read(folder, job.fingerprint)
-    markers.write(folder, job.fingerprint, replace(own, obsolete=obsolete))
+    markers.write(folder, job.fingerprint, replace(own, obsolete=_obsolete(folder, names)))
+
+
+def spared(job: Job, kept: Manifest | None) -> dict[str, str]:
+    """The files of obsolete jobs that clean-up will leave behind links, with their writers."""
+    folder = job.destination.output
+    if storage.is_remote(folder):
+        return {}
+    names = list_files(folder)
+    live = {job.fingerprint, *map(writer_of, kept.paths() if kept else ())}
+    obsolete = _obsolete(folder, names).keys() - live
+    writers = {name: writer_of(unfinished_name(name) or name) or "" for name in names}
+    return {n: by for n, by in writers.items() if by in obsolete and not is_ours(folder, n, by)}
 
 
 def _unused(

@@ -1,8 +1,11 @@
 """A job: its fingerprint, and where it writes."""
 
+import contextlib
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import isal
 import numpy as np
@@ -14,7 +17,7 @@ import tfreader.kernels
 from beam_jobs import storage
 from beam_jobs.folder.names import META_NAME, REJECTED_NAME, digest, staging_root
 from beam_jobs.folder.options import Destination, WriteSettings
-from beam_jobs.folder.ownership import sign
+from beam_jobs.folder.ownership import sign, tag
 from tfreader.format.manifest import is_gzip_file
 
 
@@ -65,8 +68,16 @@ class Job:
     def meta_name(self, name: str) -> str:
         return f"{META_NAME}/{self.fingerprint}/{name}"
 
+    @contextlib.contextmanager
+    def create(self, name: str) -> Iterator[IO[bytes]]:
+        """A file of the dataset. It is tagged at once, since the job may never commit."""
+        with storage.store(self.path(name)).create(self.path(name)) as stream:
+            tag(self.destination.output, stream)
+            yield stream
+
     def write_meta(self, name: str, content: bytes) -> str:
-        storage.write(self.path(self.meta_name(name)), content)
+        with self.create(self.meta_name(name)) as stream:
+            stream.write(content)
         return self.meta_name(name)
 
     def random(self, *position: int) -> np.random.Generator:

@@ -17,10 +17,15 @@ SOURCES_NAME = "sources.json.gz"
 
 _FINGERPRINT = "(?P<fingerprint>[0-9a-f]{16})"
 _STAGED = re.compile(rf"{_FINGERPRINT}/(started|[0-9a-f]{{16}}\.(blocks|rejected|receipt))")
+_SMALL = (
+    r"index-\d+-\d+\.bin|manifest-\d+\.json|sketches-\d+\.bin\.zst|sources\.json\.gz"
+    r"|schema\.(json|pbtxt)|statistics\.(json|pb)|findings\.json|report\.html"
+    r"|vocabularies(\.json|-\d{5,}\.jsonl)"
+)
 _WRITTEN = [
     re.compile(rf"([^/]+)/\1-{_FINGERPRINT}-\d{{5,}}-of-\d{{5,}}\.tfrecord(\.gz)?"),
     re.compile(rf"{REJECTED_NAME}/{_FINGERPRINT}-\d{{5}}\.jsonl"),
-    re.compile(rf"{META_NAME}/{_FINGERPRINT}/[^/]+"),
+    re.compile(rf"{META_NAME}/{_FINGERPRINT}/({_SMALL})"),
 ]
 _DEEPEST = 3  # parts of a name
 

@@ -12,10 +12,10 @@ proof that a job of this very folder wrote it. There are two kinds:
 
 import contextlib
 import os
-from collections.abc import Iterable
+from typing import IO
 
 from beam_jobs import storage
-from beam_jobs.folder.names import META_NAME, digest, writer_of
+from beam_jobs.folder.names import META_NAME, digest
 from tfreader.format.manifest import STAGING_NAME
 
 _TAG = "user.tfshards.dataset"
@@ -45,12 +45,10 @@ def sign(fingerprint: str, output: str) -> str:
     return _signed(fingerprint, output) if _has_linked_folder(output) else fingerprint
 
 
-def tag(output: str, names: Iterable[str]) -> None:
+def tag(output: str, stream: IO[bytes]) -> None:
     if not storage.is_remote(output) and hasattr(os, "setxattr"):
-        home = _home(output).encode()
         with contextlib.suppress(OSError):
-            for name in names:
-                os.setxattr(storage.join(output, name), _TAG, home)
+            os.setxattr(stream.fileno(), _TAG, _home(output).encode())
 
 
 def _is_tagged(output: str, name: str) -> bool:
@@ -71,8 +69,3 @@ def is_ours(output: str, name: str, writer: str) -> bool:
     if neighbour != home and os.path.isdir(storage.join(neighbour, META_NAME, writer)):
         return False  # it lies in a dataset that uses it
     return writer == _signed(writer, output) or _is_tagged(output, name)
-
-
-def not_ours(output: str, names: Iterable[str]) -> list[str]:
-    """Those of some files that look like a job's, but may be another dataset's."""
-    return [name for name in names if (by := writer_of(name)) and not is_ours(output, name, by)]

@@ -1,7 +1,8 @@
 """Check a dataset's files against its manifest."""
 
+import functools
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,25 +11,14 @@ from beam_jobs import storage
 from beam_jobs.encoding.decode import row_counts
 from beam_jobs.folder.output import COPIED, is_unfinished, read_optional
 from beam_jobs.inspection.read import DamagedShard, shard_records
+from beam_jobs.schema.schema_file import SCHEMA_NAME
+from beam_jobs.shards.index import block_ends
 from tfreader.format.checksums import check, earlier_version
 from tfreader.format.errors import DatasetError
-from tfreader.format.manifest import INDEX_ENTRY, Manifest, Shard, Split
+from tfreader.format.manifest import Manifest, Shard
 from tfreader.format.text import printable
 
 _CHECKERS = 8
-
-
-def _blocks(folder: str, split: Split) -> list[np.ndarray] | None:
-    """For each shard, the rows and bytes up to the end of each block. None if they do not fit."""
-    content = b"".join(read_optional(storage.join(folder, name)) or b"" for name in split.index)
-    if len(content) % INDEX_ENTRY.size:
-        return None
-    entries = np.frombuffer(content, "<u4").reshape(-1, 2).astype(np.int64)
-    rows, wanted = np.cumsum([0, *entries[:, 0]]), np.cumsum([0, *(s.rows for s in split.shards)])
-    if rows[-1] != wanted[-1] or not np.isin(wanted, rows).all():
-        return None
-    parts = np.split(entries, np.searchsorted(rows, wanted[1:-1]))
-    return [np.cumsum(part, axis=0) for part in parts][: len(split.shards)]
 
 
 def _check_shard(folder: str, manifest: Manifest, shard: Shard, blocks: np.ndarray | None) -> str:
@@ -68,7 +58,7 @@ def _check_small_file(folder: str, manifest: Manifest, name: str) -> str:
     return ""
 
 
-def _small_files(folder: str, latest: Manifest) -> dict[str, str]:
+def _small_files(folder: str, latest: Manifest, pool: ThreadPoolExecutor) -> dict[str, str]:
     """The problems of the small files of every version, by name."""
     found: dict[str, str] = {}
     for version in range(latest.version, 0, -1):
@@ -76,14 +66,15 @@ def _small_files(folder: str, latest: Manifest) -> dict[str, str]:
             continue
         manifest = earlier_version(storage.files(folder), latest, version)
         shards = {shard.path for split in manifest.splits.values() for shard in split.shards}
-        for name in sorted(manifest.paths() - shards - found.keys()):
-            found[name] = _check_small_file(folder, manifest, name)
+        names = sorted(manifest.paths() - shards - found.keys())
+        checked = pool.map(functools.partial(_check_small_file, folder, manifest), names)
+        found.update(zip(names, checked, strict=True))
     return {name: problem for name, problem in found.items() if problem}
 
 
-def _copies(folder: str, manifest: Manifest) -> Iterator[str]:
+def _copies(folder: str, manifest: Manifest, names: Iterable[str]) -> Iterator[str]:
     """Other tools read the copies in the top folder. A job renews them after its commit."""
-    for name in COPIED:
+    for name in names:
         expected = (manifest.checksums or {}).get(manifest.files.get(name, ""))
         content = None if expected is None else read_optional(storage.join(folder, name))
         differs = content is not None and zlib.crc32(content) != expected
@@ -94,22 +85,27 @@ def _copies(folder: str, manifest: Manifest) -> Iterator[str]:
             )
 
 
+def notes(folder: str, manifest: Manifest) -> Iterator[str]:
+    """What is no fault: users are invited to edit the top folder's schema."""
+    return _copies(folder, manifest, [SCHEMA_NAME])
+
+
 def problems(folder: str, manifest: Manifest) -> Iterator[str]:
     """Every file's checksum is checked, every record's, and each shard's size, rows and index."""
-    damaged = _small_files(folder, manifest)
-    yield from damaged.values()
-    yield from _copies(folder, manifest)
-    for name, split in manifest.splits.items():
-        is_named = not damaged.keys().isdisjoint(split.index)
-        blocks = None if is_named else _blocks(folder, split)
-        if blocks is None and not is_named:
-            yield f"{printable(folder)}: the index of split {printable(name)} is damaged."
-        pool = ThreadPoolExecutor(_CHECKERS)
-        try:
+    pool = ThreadPoolExecutor(_CHECKERS)
+    try:
+        damaged = _small_files(folder, manifest, pool)
+        yield from damaged.values()
+        yield from _copies(folder, manifest, (name for name in COPIED if name != SCHEMA_NAME))
+        for name, split in manifest.splits.items():
+            is_named = not damaged.keys().isdisjoint(split.index)
+            blocks = None if is_named else block_ends(folder, split)
+            if blocks is None and not is_named:
+                yield f"{printable(folder)}: the index of split {printable(name)} is damaged."
             checks = [
                 pool.submit(_check_shard, folder, manifest, shard, blocks[i] if blocks else None)
                 for i, shard in enumerate(split.shards)
             ]
             yield from filter(None, (check.result() for check in checks))
-        finally:
-            pool.shutdown(cancel_futures=True)
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from beam_jobs import storage
-from beam_jobs.folder.names import list_files, staging_root, writer_of
+from beam_jobs.folder.names import list_files, marker_root, staging_root, writer_of
+from beam_jobs.folder.output import COPIED
 from beam_jobs.progress import READ_BYTES, Advance
 from beam_jobs.scan.options import IngestRequest
 from beam_jobs.scan.seen import read_seen, unseen
 from beam_jobs.sources.formats import Probed, probe
 from beam_jobs.sources.listing import Ours, Source, list_sources
 from beam_jobs.sources.table import EmptyFile
+from tfreader.format.manifest import MANIFEST_NAME
 
 _BATCH, _BATCH_BYTES = 200, 256 << 20  # a TFRecord file is probed to its end
 _PROBERS = 8
@@ -44,9 +46,10 @@ def _batches(sources: list[Source]) -> Iterator[tuple[Source, ...]]:
 def discover(request: IngestRequest, advance: Advance) -> Iterator[Listed]:
     """Yields nothing for an append that has no new source."""
     inputs, where = request.inputs, request.destination
-    # What jobs wrote may lie behind a link, and so outside the output.
-    written = [storage.join(where.output, n) for n in list_files(where.output) if writer_of(n)]
-    ours = Ours([where.output, staging_root(where)], written)
+    # Links may lead to what jobs wrote, or from the output to it. A bucket has none.
+    names = [] if storage.is_remote(where.output) else filter(writer_of, list_files(where.output))
+    written = [storage.join(where.output, name) for name in (*names, MANIFEST_NAME, *COPIED)]
+    ours = Ours([where.output], written, [marker_root(where.output), staging_root(where)])
     sources, warnings = list_sources(inputs.patterns, inputs.split_from, ours)
     sources = unseen(sources, read_seen(where))
     for number, batch in enumerate(_batches(sources)):

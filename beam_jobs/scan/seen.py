@@ -11,12 +11,13 @@ from beam_jobs.errors import JobError
 from beam_jobs.folder.names import SOURCES_NAME
 from beam_jobs.folder.options import Destination
 from beam_jobs.folder.output import found_manifest
-from beam_jobs.sources.listing import Source
+from beam_jobs.sources.listing import Source, partitions_of
 from beam_jobs.storage import FileInfo
 from tfreader.format.checksums import named_file
 from tfreader.format.text import counted, listed, printable
 
 _START_BYTES = 1 << 16
+_ALWAYS = ("path", "size", "version")
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,15 +25,17 @@ class Seen:
     path: str  # as the user spelt it
     size: int
     version: str
-    # Only where the path led through a link, which may lead elsewhere by now:
-    target: str = ""
-    start: int = 0  # the CRC of the file's first bytes
+    target: str = ""  # where the path led through a link, which may lead elsewhere by now
+    start: int = 0  # the CRC of the first bytes of a local file
+    inode: int = 0
+    split: str = ""
 
     @classmethod
-    def of(cls, file: FileInfo) -> "Seen":
-        target = storage.resolved(file.path)
-        through_link = () if target == file.path else (target, _start(file))
-        return cls(file.path, file.size, file.version, *through_link)
+    def of(cls, source: Source) -> "Seen":
+        file = source.file
+        target = "" if (resolved := storage.resolved(file.path)) == file.path else resolved
+        start = _start(file) if target or source.inode else 0
+        return cls(file.path, file.size, file.version, target, start, source.inode, source.split)
 
 
 def _start(file: FileInfo) -> int:
@@ -50,30 +53,50 @@ def read_seen(where: Destination) -> list[Seen]:
 
 
 def seen_to_bytes(seen: Iterable[Seen]) -> bytes:
-    entries = [asdict(each) for each in seen]
-    for entry in entries:
-        if not entry["target"]:
-            del entry["target"], entry["start"]
+    entries = [
+        {key: value for key, value in asdict(each).items() if value or key in _ALWAYS}
+        for each in seen
+    ]
     return gzip.compress(json.dumps(entries).encode(), 1, mtime=0)
+
+
+def _place(path: str, split: str) -> object:
+    """In another partition or split, the same bytes are other rows."""
+    return partitions_of(path), split
 
 
 def unseen(sources: list[Source], seen: list[Seen]) -> list[Source]:
     """Raises if a source that was seen has changed."""
     if not seen:
         return sources
-    by_identity = {storage.identity(each.target or each.path): each for each in seen}
+    # What the recorded paths lead to now, so that a file is found even if it has changed.
+    now = [(storage.entry(each.target or each.path), each) for each in seen]
+    by_entry = dict(now)
+    by_identity = {(entry[0], _place(s.path, s.split)): s for entry, s in now}
+    # An inode is reused once its file is deleted, and tar gives many files one time.
+    by_inode = {
+        (s.inode, s.size, s.version, s.start, _place(s.path, s.split)): s for s in seen if s.inode
+    }
+    inodes = {each.inode for each in by_inode.values()}
     by_link = {(each.path, each.size, each.start): each for each in seen if each.target}
     links = {path for path, _, _ in by_link}
 
-    def earlier(file: FileInfo) -> Seen | None:
-        found = by_identity.get(storage.identity(file.path))
-        if found is None and file.path in links:  # the link may lead to a copy now
-            return by_link.get((file.path, file.size, _start(file)))
-        return found
+    def earlier(source: Source) -> Seen | None:
+        file, place = source.file, _place(source.file.path, source.split)
+        if found := by_entry.get(entry := storage.entry(file.path)):
+            return found
+        linked = by_identity.get((entry[0], place))
+        if linked and linked.inode in (0, source.inode):
+            return linked
+        if source.inode not in inodes and file.path not in links:
+            return None
+        start = _start(file)
+        moved = by_inode.get((source.inode, file.size, file.version, start, place))
+        return moved or by_link.get((file.path, file.size, start))  # a link may lead to a copy now
 
     new, changed = [], []
     for source in sources:
-        before = earlier(source.file)
+        before = earlier(source)
         if before is None:
             new.append(source)
         elif (before.size, before.version) != (source.file.size, source.file.version):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from beam_jobs.folder import output
 from beam_jobs.folder.names import SOURCES_NAME
-from beam_jobs.folder.space import check_space, least_free_bytes
+from beam_jobs.folder.space import check_space, least_free_bytes, share_a_disk
 from beam_jobs.progress import SOURCE_BYTES, Advance
 from beam_jobs.scan.discover import Opened
 from beam_jobs.scan.estimate import estimate
@@ -16,25 +16,26 @@ from beam_jobs.scan.seen import Seen, read_seen, seen_to_bytes
 from beam_jobs.scan.survey import Survey, Surveyed, survey
 from beam_jobs.schema.schema_file import SCHEMA_NAME, format_schema
 from beam_jobs.shards.plan import Contents
+from beam_jobs.sources.listing import Source
 from beam_jobs.sources.pieces import Piece
-from beam_jobs.storage import FileInfo
 
 _AMPLE = 30  # with this many times the sources' bytes free, sampling them is not worth its time
 
 
 def _check_space(surveyed: Surveyed) -> None:
-    job = surveyed.survey.job
-    free = least_free_bytes(job)
+    job, splits = surveyed.survey.job, surveyed.survey.staging.splits
+    free = least_free_bytes(job, splits)
     if free is not None and free < _AMPLE * sum(p.size for e in surveyed.pieces for p in e.parts):
         expected = estimate(surveyed)
-        check_space(job, staged=expected.staged_bytes, output=expected.output_bytes)
+        # Each split's share is not known yet. Splits on several disks are checked once it is.
+        shards = {splits[0]: expected.output_bytes} if share_a_disk(job, splits) else {}
+        check_space(job, staged=expected.staged_bytes, shards=shards)
 
 
-def _all_names(surveyed: Surveyed) -> Iterator[FileInfo]:
-    """Each source, and its other hard links, which may outlast it."""
-    for source in dict.fromkeys(p.file.source for piece in surveyed.pieces for p in piece.parts):
-        yield from (replace(source.file, path=path) for path in source.links)
-    yield from surveyed.sources
+def _sources(surveyed: Surveyed) -> list[Source]:
+    """One for each file, though a zip file holds several and an empty one has no piece."""
+    read = {p.file.source.file: p.file.source for piece in surveyed.pieces for p in piece.parts}
+    return [read.get(file) or Source(file) for file in surveyed.sources]
 
 
 def start(
@@ -46,7 +47,7 @@ def start(
         _check_space(surveyed)
         output.begin(job)
         yield surveyed.survey
-        seen = [*read_seen(request.destination), *map(Seen.of, _all_names(surveyed))]
+        seen = [*read_seen(request.destination), *map(Seen.of, _sources(surveyed))]
         job.write_meta(SOURCES_NAME, seen_to_bytes(seen))
         advance(SOURCE_BYTES, sum(p.weight for piece in surveyed.pieces for p in piece.parts))
         yield from surveyed.pieces

@@ -7,16 +7,18 @@ from dataclasses import replace
 
 from beam_jobs import storage
 from beam_jobs.errors import JobError
-from beam_jobs.folder import output, ownership
-from beam_jobs.folder.cleanup import Garbage, copy_to_top, leftovers, note_obsolete
+from beam_jobs.folder import output
+from beam_jobs.folder.cleanup import Garbage, copy_to_top, leftovers, note_obsolete, spared
 from beam_jobs.folder.commit_status import after_commit, has_committed, in_doubt
 from beam_jobs.folder.job import Job
 from beam_jobs.folder.names import list_files, writer_of
 from beam_jobs.progress import Advance
+from beam_jobs.shards.index import block_ends
 from beam_jobs.shards.outputs import dataset_files
 from beam_jobs.shards.plan import Outline
 from beam_jobs.shards.write import Written, merged_ledgers
 from beam_jobs.stats.sketches.summary import Accumulator
+from tfreader.format.checksums import earlier_version, read_checked
 from tfreader.format.element import common
 from tfreader.format.manifest import EARLIER, MANIFEST_NAME, Manifest, Split
 from tfreader.format.text import counted, listed, printable
@@ -83,6 +85,22 @@ def _appended(old: Manifest, new: Manifest, history: str) -> Manifest:
     )
 
 
+def _inherited_checksums(folder: str, old: Manifest) -> dict[str, int]:
+    """Release 1 kept none. Its indexes and history get theirs here, if they look sound."""
+    files, known = storage.files(folder), dict(old.checksums or {})
+    for split in old.splits.values():
+        if names := [name for name in split.index if name not in known]:
+            known |= {name: zlib.crc32(read_checked(files, old, name)) for name in names}
+            if block_ends(folder, split) is None:
+                others = f", or one of {listed(names[1:], 3)} is" if names[1:] else ""
+                raise files.damaged(names[0], f"the index does not fit the shards' rows{others}")
+    for version, name in enumerate(old.history, 1):
+        if name not in known:
+            earlier_version(files, old, version)  # raises unless it parses
+            known[name] = zlib.crc32(files.read(name))
+    return known
+
+
 def _describe(
     outline: Outline, written: Sequence[Written], rejected: Mapping[str, int], old: Manifest | None
 ) -> Manifest:
@@ -121,23 +139,22 @@ def _describe(
         if writer_of(name) == job.fingerprint:
             small.add(name)
     manifest = replace(manifest, files={**contents.files, **names})
-    known = {**((old and old.checksums) or {}), **rejected, **small.checksums}
+    inherited = _inherited_checksums(job.destination.output, old) if old else {}
+    known = {**inherited, **rejected, **small.checksums}
     return replace(manifest, checksums={n: known[n] for n in manifest.paths() & known.keys()})
 
 
-def _with_spared(outline: Outline, replaced: Manifest) -> Outline:
+def _with_spared(outline: Outline, kept: Manifest | None) -> Outline:
     """With a warning of the old files that clean-up will leave."""
     job = outline.contents.job
-    spared = ownership.not_ours(job.destination.output, replaced.paths())
-    spared = [name for name in spared if storage.store(job.path(name)).stat(job.path(name))]
-    if not spared:
+    if not (left := spared(job, kept)):
         return outline
     globs = {
-        f"{storage.resolved(job.path(posixpath.dirname(name)))}/*{writer_of(name)}*"
-        for name in spared
+        f"{storage.resolved(job.path(posixpath.dirname(name)))}/*{writer}*"
+        for name, writer in left.items()
     }
     warning = (
-        f"Left {counted(len(spared), 'file')} of the old dataset behind a link, since another "
+        f"Left {counted(len(left), 'file')} of the old dataset behind a link, since another "
         f"dataset may use them. If none does, delete {listed(map(printable, sorted(globs)), 3)}."
     )
     warnings = (*outline.contents.warnings, warning)
@@ -167,14 +184,10 @@ def commit(
         content, manifest = output.current(where.output)
     sizes = None
     if output.digest_of(content) == where.found_digest:
-        if manifest and not where.append:
-            outline = _with_spared(outline, manifest)
-        manifest = _describe(
-            outline, list(written), dict(rejected), manifest if where.append else None
-        )
+        old = manifest if where.append else None
+        manifest = _describe(_with_spared(outline, old), list(written), dict(rejected), old)
         sizes = list_files(where.output)
         _check_present(manifest, where.output, sizes)
-        ownership.tag(where.output, (n for n in sizes if writer_of(n) == job.fingerprint))
         if manifest.to_bytes() != content:  # the same bytes again stop no other job's commit
             note_obsolete(job, sizes)
         if content is None:

@@ -136,7 +136,7 @@ def plan(
                 f"{first.remedy}, or check the flags."
             )
         raise JobError("The sources hold no rows.\nCheck that they are the right ones.")
-    check_space(job, staged=0, output=sum(size for _, size in sizes.values()))
+    check_space(job, staged=0, shards={name: size for name, (_, size) in sizes.items()})
     advance(PLANNED_ROWS, total)
 
     warnings = (*_warnings(job, rows, rejected), *contents.warnings)

@@ -90,7 +90,7 @@ def _write(task: ShardTask, contents: Contents, advance: Advance) -> Ledger:
             del batch
 
     name, size, checksum = job.shard_name(task.split, task.number, task.count), 0, 0
-    with storage.store(job.path(name)).create(job.path(name)) as stream:
+    with job.create(name) as stream:
         for data in compressed(records(), settings.layout, settings.compression):
             stream.write(data)
             size, checksum = size + len(data), crc32c(data, checksum)

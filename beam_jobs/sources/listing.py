@@ -3,7 +3,7 @@
 import functools
 import posixpath
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from urllib.parse import unquote
 
@@ -38,7 +38,7 @@ class Source:
     split: str = ""  # where --split-from puts it
     partitions: tuple[tuple[str, str], ...] = ()  # from key=value folders
     member: str = ""  # within a zip file
-    links: tuple[str, ...] = ()  # the file's other hard links among the sources
+    inode: int = 0  # the list of sources records it, so it must count in the job's fingerprint
 
     @property
     def name(self) -> str:
@@ -49,23 +49,33 @@ class Source:
 
 
 class Ours:
-    """The folders and the files of a job's own, which no folder or glob of sources stands for."""
+    """What is a job's own, which no folder or glob of sources stands for.
 
-    def __init__(self, folders: Iterable[str], files: Iterable[str] = ()) -> None:
-        self._folders = set(map(storage.resolved, folders))
-        self._files = set(map(storage.resolved, files))
-        self._resolved = functools.cache(storage.resolved)
+    `folders` may hold a user's files too, so they hide only the paths that are spelt through them.
+    `files`, and all that lies in `staging`, are hidden wherever a link to them is.
+    """
+
+    def __init__(
+        self, folders: Iterable[str], files: Iterable[str] = (), staging: Iterable[str] = ()
+    ) -> None:
+        self._staging = set(map(storage.identity, staging))
+        self._folders = set(map(storage.identity, folders)) | self._staging
+        self._files = set(map(storage.entry, files))
+        self._identity = functools.cache(storage.identity)
 
     def _around(self, path: str) -> set[str]:
-        """Our folders that hold a file, as its path is spelt or as it lies on the disk."""
-        above = (*storage.folders_above(path), *storage.folders_above(self._resolved(path)))
-        return self._folders.intersection(map(self._resolved, above))
+        """Our folders that a path is spelt through, under any of their names."""
+        return self._folders.intersection(map(self._identity, storage.folders_above(path)))
 
-    def hides(self, path: str, root: str) -> bool:
-        """Whether a file that was found under `root` is ours. A root inside ours is meant."""
-        if meant := self._around(f"{root}/*"):
-            return bool(self._around(path) - meant)
-        return bool(self._around(path)) or self._resolved(path) in self._files
+    def hider(self, root: str) -> Callable[[str], bool]:
+        """Tells whether a file that was found under `root` is ours. A root inside ours is meant."""
+        meant = self._around(f"{root}/*") | self._around(storage.resolved(f"{root}/*"))
+
+        def hides(path: str) -> bool:
+            around = self._around(path) | (self._around(storage.resolved(path)) & self._staging)
+            return bool(around - meant) or (not meant and storage.entry(path) in self._files)
+
+        return hides
 
 
 def is_hidden(relative_path: str) -> bool:
@@ -123,7 +133,8 @@ def _expand(pattern: str, ours: Ours) -> tuple[list[FileInfo], list[str]]:
     elif wildcard := _GLOB.search(pattern):
         root, files = pattern[: wildcard.start()].rpartition("/")[0], list(store.glob(pattern))
     names = {file: file.path[len(root) + 1 :] for file in files}
-    files = [f for f in files if not is_hidden(names[f]) and not ours.hides(f.path, root)]
+    hides = ours.hider(root)
+    files = [f for f in files if not is_hidden(names[f]) and not hides(f.path)]
     for file in files:
         if file.problem:
             raise JobError(f"{printable(file.path)}: {file.problem}")
@@ -160,8 +171,16 @@ def _merged(known: Source, found: Source) -> Source:
     paths = (known.file.path, found.file.path)
     is_link = [storage.resolved(path) != path for path in paths]
     chosen = found if is_link[0] and not is_link[1] else known
-    links = {*known.links, *map(storage.resolved, paths)} - {storage.resolved(chosen.file.path)}
-    return replace(chosen, split=known.split, links=tuple(sorted(links)))
+    return replace(chosen, split=known.split)
+
+
+def _without_hard_links(sources: Iterable[Source]) -> Iterable[Source]:
+    """In another partition or split, the same bytes are other rows."""
+    kept: dict[object, Source] = {}
+    for source in sources:
+        key = storage.identity(source.file.path), source.partitions, source.split
+        kept[key] = _merged(kept[key], source) if key in kept else source
+    return kept.values()
 
 
 def list_sources(
@@ -170,16 +189,16 @@ def list_sources(
     ours: Ours,
 ) -> tuple[list[Source], list[str]]:
     """Each file once, by path, and any warnings."""
-    sources: dict[str, Source] = {}  # by identity
+    sources: dict[object, Source] = {}
     named: set[str] = set()
     passed_over: set[str] = set()
     for split, pattern in (*split_from, *(("", pattern) for pattern in inputs)):
         files, passed = _expand(pattern, ours)
         passed_over.update(passed)
         for file in sorted(files, key=lambda file: file.path):
-            identity = storage.identity(file.path)
-            found = Source(file, split, partitions_of(file.path))
-            known = sources.setdefault(identity, found)
+            entry = storage.entry(file.path)
+            found = Source(file, split, partitions_of(file.path), inode=storage.inode(file.path))
+            known = sources.setdefault(entry, found)
             named.add(file.path)
             if split and known.split != split:
                 raise UsageError(
@@ -187,6 +206,6 @@ def list_sources(
                     f"{split}.\nNarrow one of the globs."
                 )
             if known.file.path != file.path:
-                sources[identity] = _merged(known, found)
-    chosen = {source.file.path: source for source in sources.values()}
+                sources[entry] = _merged(known, found)
+    chosen = {source.file.path: source for source in _without_hard_links(sources.values())}
     return [chosen[path] for path in sorted(chosen)], list(_warnings(chosen, named, passed_over))

@@ -114,7 +114,7 @@ def _staged_lines(path: str, rejects: Rejects) -> Iterator[bytes]:
 def write_rejects(task: RejectsTask, job: Job, advance: Advance) -> Iterator[tuple[str, int]]:
     """Yields the name of the file, and its checksum."""
     name, checksum = job.rejected_name(task.number), 0
-    with storage.store(job.path(name)).create(job.path(name)) as stream:
+    with job.create(name) as stream:
         for staged_id, rejects in task.parts:
             for text in _staged_lines(job.staged_path(staged_id, "rejected"), rejects):
                 advance(WRITTEN_ROWS, 0)

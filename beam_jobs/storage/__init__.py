@@ -1,5 +1,6 @@
 """The only place where a job opens files."""
 
+import os
 import posixpath
 from collections.abc import Iterator
 
@@ -37,6 +38,17 @@ def resolved(path: str) -> str:
 
 def identity(path: str) -> str:
     return store(path).identity(path)
+
+
+def entry(path: str) -> tuple[str, str, str]:
+    """Like `identity`, but each hard link has its own: deleting one leaves the others."""
+    folder, name = posixpath.split(resolved(path))
+    return identity(path), store(path).identity(folder), name.casefold()
+
+
+def inode(path: str) -> int:
+    """0 where a file has none."""
+    return 0 if is_remote(path) else os.stat(path).st_ino
 
 
 def folders_above(path: str) -> Iterator[str]:

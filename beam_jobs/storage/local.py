@@ -105,10 +105,11 @@ class LocalStore:
 
     def identity(self, path: str) -> str:
         with contextlib.suppress(OSError):
-            # With one name, a file is known by that: some mounts make up their inode numbers.
             status = os.stat(path)
-            if status.st_nlink > 1 and stat.S_ISREG(status.st_mode):
+            if status.st_ino and stat.S_ISDIR(status.st_mode):
                 return f"{status.st_dev}:{status.st_ino}"
+            if status.st_ino:  # some mounts make these up, so the size and the time count too
+                return f"{status.st_dev}:{status.st_ino}:{status.st_size}:{status.st_mtime_ns}"
         return os.path.realpath(path)
 
     def stat(self, path: str) -> FileInfo | None:

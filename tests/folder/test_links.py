@@ -9,7 +9,9 @@ import pytest
 
 import beam_jobs
 from beam_jobs import JobError, UsageError
-from tests.harness import Dataset, cli, files_of, head, ingest_without_beam, write_sources
+from beam_jobs.folder.names import writer_of
+from beam_jobs.storage.local import LocalStore
+from tests.harness import ROOT, Dataset, cli, files_of, head, ingest_without_beam, write_sources
 
 
 def text(first, count=3):
@@ -215,6 +217,113 @@ def test_a_name_that_only_starts_like_a_marker_draws_a_warning(ingest):
     assert found.columns == {"n": [0]}
     assert "Passed over 3 files" in found.warnings
     assert all(name in found.warnings for name in others)
+
+
+def test_a_link_into_the_output_is_read_unless_a_job_wrote_the_file(source, out):
+    write_sources(out, {"raw/jan.csv": text(9)})
+    targets = [out / "raw/jan.csv", out / "report.html", next(out.glob("train/*"))]
+    for number, target in enumerate(targets):
+        (source / f"{number}.csv").symlink_to(target)
+    ingest_without_beam(source, out, overwrite=True)
+    assert rows(out) == list(range(12))
+
+
+@pytest.mark.parametrize("inputs", [[""], ["day=1", "", ""]])
+def test_hard_links_in_other_partitions_are_other_rows(tmp_path, inputs):
+    folder = write_sources(tmp_path / "in", {"day=1/p.csv": text(0, 1)})
+    (folder / "day=2").mkdir()
+    os.link(folder / "day=1/p.csv", folder / "day=2/p.csv")
+    for name in inputs:
+        ingest_without_beam(folder / name, tmp_path / "out", append=True)
+    assert sorted(Dataset(tmp_path / "out").columns["day"]) == [1, 2]
+
+
+def test_hard_links_in_other_splits_are_other_rows(source, tmp_path):
+    os.link(source / "a.csv", source / "b.csv")
+    ingest_without_beam(source, tmp_path / "out", split_from={"test": source / "b.csv"})
+    assert [len(head(tmp_path / "out", split)) for split in ("train", "test")] == [9, 9]
+
+
+def test_a_second_name_that_is_no_link_is_seen_through(source, out, tmp_path, monkeypatch):
+    """As with a bind mount, resolving these paths does not make them equal."""
+    monkeypatch.setattr(LocalStore, "resolved", lambda self, path: path)
+    (tmp_path / "mount").symlink_to(tmp_path)
+    ingest_without_beam([source, tmp_path / "mount/in"], tmp_path / "new")
+    ingest_without_beam(tmp_path / "mount/in", out, append=True)
+    assert rows(out) == rows(tmp_path / "new") == list(range(9))
+    with pytest.raises(UsageError, match="would delete it"):
+        beam_jobs.adopt(tmp_path / "mount/out/train", out, overwrite=True)
+    write_sources(source, text(0, 10))
+    with pytest.raises(JobError, match="1 source changed"):
+        ingest_without_beam(tmp_path / "mount/in", out, append=True)
+
+
+def test_hard_links_of_its_own_shards_can_be_adopted(out, tmp_path):
+    shutil.copytree(out / "train", tmp_path / "kept", copy_function=os.link)
+    beam_jobs.adopt(tmp_path / "kept", out, overwrite=True, local_workers=1)
+    assert rows(out) == list(range(9))
+
+
+@pytest.mark.parametrize("tags", [True, False])
+def test_an_attempt_behind_a_link_is_deleted_or_named(source, tmp_path, monkeypatch, tags):
+    out, disk = tmp_path / "out", tmp_path / "disk"
+    if not tags:
+        monkeypatch.delattr(os, "setxattr", raising=False)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("tests.harness.commit", lambda *_: 1 / 0)
+        ingest_without_beam(source, out, shards=2)
+    move_behind_link(out / "train", disk)
+    ingest_without_beam(source, out, shards=2)
+    stay = not holds_tags(tmp_path)
+    assert len(list(disk.iterdir())) == 2 + 2 * stay
+    assert ("Left 2 files" in Dataset(out).warnings) == stay
+
+
+def test_a_source_is_known_once_its_name_is_gone(tmp_path):
+    raw = write_sources(tmp_path / "raw", {"d1.csv": text(0), "d2.csv": text(3)})
+    latest, out = tmp_path / "latest.csv", tmp_path / "out"
+    os.link(raw / "d1.csv", latest)
+    ingest_without_beam(latest, out)
+    latest.unlink()
+    os.link(raw / "d2.csv", latest)
+    ingest_without_beam(raw, out, append=True)
+    moved = (raw / "d1.csv").rename(raw / "e.csv")
+    ingest_without_beam(raw, out, append=True)
+    assert rows(out) == list(range(6))
+    status = moved.stat()
+    moved.write_text(text(6))  # as a new file with a reused inode, and the same size and time
+    os.utime(moved, ns=(status.st_atime_ns, status.st_mtime_ns))
+    ingest_without_beam(raw, out, append=True)
+    assert rows(out) == list(range(9))
+
+
+def test_only_names_that_jobs_write_are_deleted_from_meta(tmp_path):
+    out = tmp_path / "out"
+    for name in "ab":
+        ingest_without_beam(write_sources(tmp_path / "in", {name: "w\nx\n"}), out, append=True)
+    written = [*out.glob("_meta/*/*"), *ROOT.glob("tests/fixtures/*/*/_meta/*/*")]
+    assert [path for path in written if not writer_of("/".join(path.parts[-3:]))] == []
+    notes = written[0].with_name("my-notes.txt")
+    notes.write_text("mine")
+    ingest_without_beam(tmp_path / "in", out, overwrite=True, seed=1)
+    assert list(notes.parent.iterdir()) == [notes]
+
+
+@pytest.mark.parametrize("full", ["out", "disk"])
+def test_shards_count_against_the_disk_of_their_split(source, out, tmp_path, monkeypatch, full):
+    def free_bytes(self, folder):
+        is_full = Path(folder).resolve().is_relative_to(tmp_path / full)
+        return (1, 10) if is_full else (2, 1 << 40)
+
+    move_behind_link(out / "train", tmp_path / "disk")
+    monkeypatch.setattr(LocalStore, "free_bytes", free_bytes)
+    options = {"overwrite": True, "staging_dir": tmp_path / "scratch"}
+    if full == "disk":
+        with pytest.raises(JobError, match="out/train: the job needs about"):
+            ingest_without_beam(source, out, **options)
+    else:
+        ingest_without_beam(source, out, **options)
+    assert is_sound(out)
 
 
 class World:

@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+import zlib
 
 import pytest
 import tensorflow as tf
@@ -40,7 +41,9 @@ def damaged_in_turn(folder, times=1):
 def test_verify_names_the_file_and_no_other(folder):
     for name in damaged_in_turn(folder, times=3):
         ran = cli("verify", folder)
-        assert (ran.status, (ran.out + ran.err).count(f"{folder}/")) == (1, 1), name
+        status = 0 if name == "schema.json" else 1  # users may edit that copy
+        assert (ran.status, (ran.out + ran.err).count(f"{folder}/")) == (status, 1), name
+        assert status or f"{folder}/{name}: " in ran.err
         assert f"{folder}/{name}: " in ran.out + ran.err
 
 
@@ -98,3 +101,20 @@ def test_a_list_of_sources_without_a_checksum_is_named_too(folder, tmp_path):
         path.write_bytes(content)
         with pytest.raises(tfreader.DatasetError, match=r"sources\.json\.gz: this file is damaged"):
             ingest_without_beam(tmp_path / "in", folder, append=True)
+
+
+def test_an_append_gives_checksums_to_inherited_files_that_look_sound(folder, tmp_path):
+    old = json.loads((folder / "manifest.json").read_text())
+    del old["checksum"], old["checksums"]
+    (folder / "manifest.json").write_text(json.dumps(old))
+    sources = write_sources(tmp_path / "in", {"c": text(80)})
+    inherited = [*old["splits"]["train"]["index"], *old["history"]]
+    for name in inherited:
+        content = (folder / name).read_bytes()
+        (folder / name).write_bytes(bytes([content[0] ^ 1]) + content[1:])
+        with pytest.raises(tfreader.DatasetError, match=name):
+            ingest_without_beam(sources, folder, append=True, max_bad_rows=1)
+        (folder / name).write_bytes(content)
+    ingest_without_beam(sources, folder, append=True, max_bad_rows=1)
+    checksums = json.loads((folder / "manifest.json").read_text())["checksums"]
+    assert all(checksums[name] == zlib.crc32((folder / name).read_bytes()) for name in inherited)
