@@ -31,7 +31,7 @@ _REWRITE = "`tfshards ingest` can rewrite the files as a dataset."
 
 
 @dataclass(frozen=True)
-class Candidate:
+class ListedFile:
     number: int
     source: Source
     warnings: tuple[str, ...]
@@ -39,7 +39,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Examined:
-    listed: Candidate
+    listed: ListedFile
     file: ExampleFile | None  # None where it has no record
     binary: frozenset[str] = frozenset()  # the keys with a value that is not UTF-8
 
@@ -54,34 +54,37 @@ class IndexTask:
 
 def manifest_path(folder: str, path: str) -> str:
     """Relative for a file in the dataset's folder, however either is spelt."""
-    home = storage.resolved(folder)
+    home = storage.identity(folder)
     for spelling in (path, storage.resolved(path)):
         for parent in storage.folders_above(spelling):
-            if storage.resolved(parent) == home:
+            if storage.identity(parent) == home:
                 return spelling[len(parent) :].lstrip("/")
     return path
 
 
-def find_files(adoption: Adoption, advance: Advance) -> Iterator[Candidate]:
+def find_files(adoption: Adoption, advance: Advance) -> Iterator[ListedFile]:
     """The dataset's folder may hold the files, so its own are passed over."""
     folder = adoption.destination.output
+    written = list(filter(writer_of, list_files(folder)))
+    small = [name for name in written if name.startswith(f"{META_NAME}/")]
     ours = Ours(
-        [storage.join(folder, name) for name in (META_NAME, STAGING_NAME)],
-        [storage.join(folder, name) for name in (MANIFEST_NAME, *output.COPIED)],
+        [storage.join(folder, META_NAME)],
+        [storage.join(folder, name) for name in (MANIFEST_NAME, *output.COPIED, *small)],
+        [storage.join(folder, STAGING_NAME)],
     )
     sources, warnings = list_sources(adoption.patterns, adoption.split_from, ours)
-    written = (storage.join(folder, name) for name in list_files(folder) if writer_of(name))
-    deletable = set(map(storage.resolved, written))
+    deletable = {storage.entry(storage.join(folder, name)) for name in written}
     for source in sources:
-        if storage.resolved(source.file.path) in deletable:
+        if storage.entry(source.file.path) in deletable:
             raise UsageError(
                 f"{printable(source.name)}: tfshards wrote this file, and a later job in that "
-                "folder would delete it.\nGive the adopted dataset another folder."
+                "folder would delete it.",
+                "Give the adopted dataset another folder.",
             )
     advance(SOURCE_BYTES, sum(source.file.size for source in sources))
     for number, source in enumerate(sources):
         split = source.split or tfrecords.folder_split(source) or "train"
-        yield Candidate(number, replace(source, split=split), () if number else tuple(warnings))
+        yield ListedFile(number, replace(source, split=split), () if number else tuple(warnings))
 
 
 def _binary_keys(parser: ExampleParser, parsed: Parsed, known: set[str]) -> Iterator[str]:
@@ -94,7 +97,7 @@ def _binary_keys(parser: ExampleParser, parsed: Parsed, known: set[str]) -> Iter
                 yield name
 
 
-def examine(found: Candidate, advance: Advance) -> Iterator[Examined]:
+def examine(found: ListedFile, advance: Advance) -> Iterator[Examined]:
     source, binary = found.source, set[str]()
 
     def look(parser: ExampleParser, parsed: Parsed) -> None:
@@ -109,8 +112,8 @@ def examine(found: Candidate, advance: Advance) -> Iterator[Examined]:
             head = content.read(16)
         if head and not starts_a_record(head):
             raise JobError(
-                f"{printable(source.name)}: this is no TFRecord file, plain or gzip.\n"
-                "Narrow the pattern to leave it out."
+                f"{printable(source.name)}: this is no TFRecord file, plain or gzip.",
+                "Narrow the pattern to leave it out.",
             )
         file = tfrecords.census(stream, source, codec, look) if head else None
     advance(READ_BYTES, source.file.size)
@@ -121,8 +124,8 @@ def _compression(files: Sequence[ExampleFile]) -> str:
     first = {file.codec: printable(file.source.name) for file in reversed(files)}
     if len(first) > 1:
         raise JobError(
-            f"{first['gzip']} is gzip but {first['']} is plain, and a dataset is one or the "
-            f"other.\nAdopt them apart. {_REWRITE}"
+            f"{first['gzip']} is gzip but {first['']} is plain, and a dataset is one or the other.",
+            f"Adopt them apart. {_REWRITE}",
         )
     return "gzip" if "gzip" in first else "none"
 
@@ -131,8 +134,8 @@ def _feature(name: str, key: Key, binary: set[str]) -> Feature:
     # TensorFlow refuses even an empty list of the wrong kind.
     if key.filled and (problem := tfrecords.mixture(key.filled | key.empty)):
         raise JobError(
-            f"Feature {quoted(name)} {problem}, so TensorFlow cannot parse it.\n"
-            "Leave it out with --exclude."
+            f"Feature {quoted(name)} {problem}, so TensorFlow cannot parse it.",
+            "Leave it out with --exclude.",
         )
     text = key.type.scalar == "bytes" and name not in binary
     return Feature(name, replace(key.type, scalar="string") if text else key.type)
@@ -143,7 +146,7 @@ def _schema(keys: dict[str, Key], binary: set[str], exclude: Sequence[str]) -> S
     unwanted = {name for pattern in exclude for name in matcher.require(pattern, "--exclude")}
     schema = tuple(_feature(n, key, binary) for n, key in keys.items() if n not in unwanted)
     if not schema:
-        raise JobError("The records hold no feature to read.\nCheck the files, and --exclude.")
+        raise JobError("The records hold no feature to read.", "Check the files, and --exclude.")
     check_keys(schema)
     return schema
 
@@ -155,7 +158,7 @@ def decide(
     files = [each.file for each in examined if each.file]
     if not files:
         names = (printable(each.listed.source.name) for each in examined)
-        raise JobError(f"{listed(names, 3)}: no records.\nCheck that these are the right files.")
+        raise JobError(f"{listed(names, 3)}: no records.", "Check that these are the right files.")
     keys = tfrecords.all_keys(files)
     schema = _schema(keys, set().union(*(each.binary for each in examined)), adoption.exclude)
     settings = replace(adoption.settings, compression=_compression(files))

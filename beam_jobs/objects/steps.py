@@ -7,7 +7,7 @@ from typing import Any
 
 from beam_jobs.errors import UsageError
 from beam_jobs.folder import output
-from beam_jobs.objects.batches import Chooser, ElementBatch, as_written, is_table, table_batches
+from beam_jobs.objects.batches import Chooser, RowBatch, as_written, is_table, table_batches
 from beam_jobs.objects.calls import Calls
 from beam_jobs.objects.options import Intake, Transform
 from beam_jobs.objects.sightings import Sightings, conclude
@@ -67,7 +67,7 @@ def transform_staged(
 ) -> Iterator[Sighted]:
     """Each row stays in the split that it was given."""
 
-    def transformed(table: Any) -> Iterator[ElementBatch]:
+    def transformed(table: Any) -> Iterator[RowBatch]:
         result = transform.calls.call("transform", transform.function, table)
         if not is_table(result):
             raise UsageError(

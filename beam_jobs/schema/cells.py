@@ -242,14 +242,8 @@ class Cells:
         found = _read_column(
             *_addresses(text), valid, text.offset, comma_or_month, lenient, bits, values, kinds
         )
-        return cls(
-            text,
-            comma_or_month,
-            lenient,
-            kinds[: abs(found)].tolist(),
-            bits if found >= 0 else None,
-            values,
-        )
+        known_bits = bits if found >= 0 else None
+        return cls(text, comma_or_month, lenient, kinds[: abs(found)].tolist(), known_bits, values)
 
     def convert(self, scalar: str, comma_or_month: bool) -> tuple[pa.Array, np.ndarray | None]:
         """The values, with floats as doubles, and which cells do not fit if any."""
@@ -277,11 +271,8 @@ class Cells:
     def _doubles(self, fits: np.ndarray, comma_or_month: bool) -> pa.Array:
         """Arrow's parser rounds correctly, so it takes all but the plainest floats."""
         text, rows = self.text, len(fits)
-        if (
-            comma_or_month
-            or text.offset
-            or any(bits & (UNTIDY | HAS_COMMA) for bits, _, _ in self.kinds)
-        ):
+        untidy = any(bits & (UNTIDY | HAS_COMMA) for bits, _, _ in self.kinds)
+        if comma_or_month or text.offset or untidy:
             offsets, data = allocate(rows + 1, np.int32), allocate(text.nbytes)
             mark = COMMA if comma_or_month else POINT
             tidy_numbers(*_addresses(text), fits, mark, address(offsets), address(data))

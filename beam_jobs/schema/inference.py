@@ -39,8 +39,7 @@ class Reading:
     def lesson(self) -> bool | None:
         """The reading that later files should follow where they show none of their own."""
         plain = self.type.scalar in NUMBERS and not any(
-            comma_or_month or habits.semicolons
-            for habits, comma_or_month in self.comma_or_month.items()
+            comma or habits.semicolons for habits, comma in self.comma_or_month.items()
         )
         readings = set(self.comma_or_month.values())
         return readings.pop() if len(readings) == 1 and not plain else None
@@ -74,12 +73,8 @@ def _options(values: Spellings, habits: Habits, scalar: str) -> list[bool]:
         commas = habits.decimal == "," or _has(values, spelling.HAS_COMMA)
         commas = commas or (habits.semicolons and not habits.decimal)
         scalar, allowed = "float32", [False, True] if commas else [False]
-    best = max(_fitting(values, scalar, comma_or_month) for comma_or_month in allowed)
-    return [
-        comma_or_month
-        for comma_or_month in allowed
-        if _fitting(values, scalar, comma_or_month) == best
-    ]
+    fitting = {reading: _fitting(values, scalar, reading) for reading in allowed}
+    return [reading for reading in allowed if fitting[reading] == max(fitting.values())]
 
 
 def _settle(

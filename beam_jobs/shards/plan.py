@@ -139,7 +139,7 @@ def plan(
                 f"{first.remedy}, or check the flags.",
             )
         raise JobError("The sources hold no rows.", "Check that they are the right ones.")
-    check_space(job, staged=0, output=sum(size for _, size in sizes.values()))
+    check_space(job, staged=0, shards={name: size for name, (_, size) in sizes.items()})
     advance(PLANNED_ROWS, total)
 
     yield Outline(contents, rows, rejected, tuple(_warnings(job, rows, rejected)))

@@ -15,7 +15,7 @@ class FileInfo:
     path: str
     size: int
     version: str  # changes whenever the content may have
-    problem: str = ""  # why a listed entry cannot be read as a file, and what to do
+    problem: tuple[str, str] | None = None  # why a listed entry is no readable file, and the remedy
 
 
 class Store(Protocol):

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pyarrow as pa
 import pytest
@@ -6,7 +7,10 @@ import pytest
 import tfreader
 from beam_jobs import JobError, UsageError
 from beam_jobs.folder import cleanup
+from beam_jobs.result import result_of
 from tests.harness import Dataset, cli, files_of, head, ingest_without_beam, write_sources
+from tfreader.format.figures import warnings_of
+from tfreader.format.manifest import Manifest
 
 
 @pytest.fixture
@@ -172,3 +176,17 @@ def test_text_in_doubt_is_read_as_the_dataset_read_it(append):
 def test_a_file_of_text_without_a_header_takes_the_datasets_names(append):
     append({"a": "name,city\nal,paris\n"}, shuffle=False)
     assert append({"b": "cy,oslo\ndi,bern\n"}).columns["name"] == ["al", "cy", "di"]
+
+
+def test_warnings_keep_their_kind_and_version_also_from_release_1s_wording(append):
+    for name in "abc":
+        found = append({name: "x,y\n1,2\n3,4\n5,6\n7,8,9\n"}, max_bad_rows=1, header=True)
+    assert found.manifest["labels"]["warnings"] == [["rejected", n] for n in (3, 2, 1)]
+    text = "Set aside 1 bad row, with reasons, in the folder rejected/."
+    assert found.manifest["warnings"] == [text, f"Version 2: {text}", f"Version 1: {text}"]
+
+    manifest = Manifest.from_bytes(json.dumps(found.manifest).encode(), "")
+    assert replace(manifest, labels=None).labelled("warnings") == manifest.labelled("warnings")
+    reworded = replace(manifest, warnings=("Version 1: new", "b", "c"))
+    assert result_of("", reworded, replace(manifest, version=2)).warnings == ("Version 1: new",)
+    assert warnings_of(reworded)[1:] == ["b", "c"]
