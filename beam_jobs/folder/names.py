@@ -27,6 +27,8 @@ _WRITTEN = [
     re.compile(rf"{REJECTED_NAME}/{_FINGERPRINT}-\d{{5}}\.jsonl"),
     re.compile(rf"{META_NAME}/{_FINGERPRINT}/({_SMALL})"),
 ]
+# The first group is the dataset's folder.
+INDEX_PATH = re.compile(rf"(.*)/{META_NAME}/{_FINGERPRINT}/index-[-\d]+\.bin", re.DOTALL)
 _DEEPEST = 3  # parts of a name
 
 

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from beam_jobs import storage
 from beam_jobs.errors import JobError, UsageError
+from beam_jobs.folder.names import INDEX_PATH
 from beam_jobs.storage import FileInfo
 from tfreader.format.text import counted, listed, printable
 
@@ -28,7 +29,6 @@ _NOT_A_TABLE = re.compile(
     re.IGNORECASE,
 )
 _COPY = re.compile(r"(~|\.(bak|old|orig|gz|bz2|xz|zst|zip))$")
-_OUR_INDEX = re.compile(r"(.*)/_meta/[0-9a-f]{16}/index-[-\d]+\.bin", re.DOTALL)
 _TABLE_FORMATS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 
 
@@ -115,7 +115,7 @@ def _refuse_table_formats(root: str, paths: Iterable[str]) -> None:
 
 def _refuse_datasets(files: Iterable[FileInfo]) -> None:
     for file in files:
-        if found := _OUR_INDEX.fullmatch(file.path):
+        if found := INDEX_PATH.fullmatch(file.path):
             raise JobError(
                 f"{printable(found[1])}: this is a tfshards dataset, not a folder of tables.",
                 "Ingest its sources again, or name a split's folder to take that as plain "
