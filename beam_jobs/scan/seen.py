@@ -12,6 +12,7 @@ from beam_jobs.folder.names import SOURCES_NAME
 from beam_jobs.folder.options import Destination
 from beam_jobs.folder.output import found_manifest
 from beam_jobs.sources.listing import Source, partitions_of
+from beam_jobs.sources.tfrecords import folder_split
 from beam_jobs.storage import FileInfo
 from tfreader.format.checksums import named_file
 from tfreader.format.text import counted, listed, printable
@@ -62,7 +63,7 @@ def seen_to_bytes(seen: Iterable[Seen]) -> bytes:
 
 def _place(path: str, split: str) -> object:
     """In another partition or split, the same bytes are other rows."""
-    return partitions_of(path), split
+    return partitions_of(path), split or folder_split(Source(FileInfo(path, 0, "")))
 
 
 def unseen(sources: list[Source], seen: list[Seen]) -> list[Source]:
