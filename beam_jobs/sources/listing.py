@@ -3,12 +3,13 @@
 import functools
 import posixpath
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from urllib.parse import unquote
 
 from beam_jobs import storage
 from beam_jobs.errors import JobError, UsageError
+from beam_jobs.folder.names import INDEX_PATH
 from beam_jobs.storage import FileInfo
 from tfreader.format.text import counted, listed, printable
 
@@ -28,7 +29,6 @@ _NOT_A_TABLE = re.compile(
     re.IGNORECASE,
 )
 _COPY = re.compile(r"(~|\.(bak|old|orig|gz|bz2|xz|zst|zip))$")
-_OUR_INDEX = re.compile(r"(.*)/_meta/[0-9a-f]{16}/index-[-\d]+\.bin", re.DOTALL)
 _TABLE_FORMATS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 
 
@@ -38,34 +38,44 @@ class Source:
     split: str = ""  # where --split-from puts it
     partitions: tuple[tuple[str, str], ...] = ()  # from key=value folders
     member: str = ""  # within a zip file
-    links: tuple[str, ...] = ()  # the file's other hard links among the sources
+    inode: int = 0  # the list of sources records it, so it must count in the job's fingerprint
 
     @property
     def name(self) -> str:
         return f"{self.file.path}/{self.member}" if self.member else self.file.path
 
     def refusal(self, problem: str, remedy: str) -> JobError:
-        return JobError(f"{printable(self.name)}: {problem}.\n{remedy}")
+        return JobError.at(self.name, problem, remedy)
 
 
 class Ours:
-    """The folders and the files of a job's own, which no folder or glob of sources stands for."""
+    """What is a job's own, which no folder or glob of sources stands for.
 
-    def __init__(self, folders: Iterable[str], files: Iterable[str] = ()) -> None:
-        self._folders = set(map(storage.resolved, folders))
-        self._files = set(map(storage.resolved, files))
-        self._resolved = functools.cache(storage.resolved)
+    `folders` may hold a user's files too, so they hide only the paths that are spelt through them.
+    `files`, and all that lies in `staging`, are hidden wherever a link to them is.
+    """
+
+    def __init__(
+        self, folders: Iterable[str], files: Iterable[str] = (), staging: Iterable[str] = ()
+    ) -> None:
+        self._staging = set(map(storage.identity, staging))
+        self._folders = set(map(storage.identity, folders)) | self._staging
+        self._files = set(map(storage.entry, files))
+        self._identity = functools.cache(storage.identity)
 
     def _around(self, path: str) -> set[str]:
-        """Our folders that hold a file, as its path is spelt or as it lies on the disk."""
-        above = (*storage.folders_above(path), *storage.folders_above(self._resolved(path)))
-        return self._folders.intersection(map(self._resolved, above))
+        """Our folders that a path is spelt through, under any of their names."""
+        return self._folders.intersection(map(self._identity, storage.folders_above(path)))
 
-    def hides(self, path: str, root: str) -> bool:
-        """Whether a file that was found under `root` is ours. A root inside ours is meant."""
-        if meant := self._around(f"{root}/*"):
-            return bool(self._around(path) - meant)
-        return bool(self._around(path)) or self._resolved(path) in self._files
+    def hider(self, root: str) -> Callable[[str], bool]:
+        """Tells whether a file that was found under `root` is ours. A root inside ours is meant."""
+        meant = self._around(f"{root}/*") | self._around(storage.resolved(f"{root}/*"))
+
+        def hides(path: str) -> bool:
+            around = self._around(path) | (self._around(storage.resolved(path)) & self._staging)
+            return bool(around - meant) or (not meant and storage.entry(path) in self._files)
+
+        return hides
 
 
 def is_hidden(relative_path: str) -> bool:
@@ -97,18 +107,19 @@ def _refuse_table_formats(root: str, paths: Iterable[str]) -> None:
         found = [_TABLE_FORMATS[part] for part in path.split("/") if part in _TABLE_FORMATS]
         if found or iceberg:
             raise JobError(
-                f"{printable(root)}: this is a table of {found[0] if found else 'Iceberg'}, whose "
-                "folder also holds rows that were since deleted or replaced.\n"
-                "Export it to plain Parquet, or name its files with a glob to take them all."
+                f"{printable(root)}: this is a table of {(found[0] if found else 'Iceberg')}, "
+                "whose folder also holds rows that were since deleted or replaced.",
+                "Export it to plain Parquet, or name its files with a glob to take them all.",
             )
 
 
 def _refuse_datasets(files: Iterable[FileInfo]) -> None:
     for file in files:
-        if found := _OUR_INDEX.fullmatch(file.path):
+        if found := INDEX_PATH.fullmatch(file.path):
             raise JobError(
-                f"{printable(found[1])}: this is a tfshards dataset, not a folder of tables.\n"
-                "Ingest its sources again, or name a split's folder to take that as plain Examples."
+                f"{printable(found[1])}: this is a tfshards dataset, not a folder of tables.",
+                "Ingest its sources again, or name a split's folder to take that as plain "
+                "Examples.",
             )
 
 
@@ -123,10 +134,11 @@ def _expand(pattern: str, ours: Ours) -> tuple[list[FileInfo], list[str]]:
     elif wildcard := _GLOB.search(pattern):
         root, files = pattern[: wildcard.start()].rpartition("/")[0], list(store.glob(pattern))
     names = {file: file.path[len(root) + 1 :] for file in files}
-    files = [f for f in files if not is_hidden(names[f]) and not ours.hides(f.path, root)]
+    hides = ours.hider(root)
+    files = [f for f in files if not is_hidden(names[f]) and not hides(f.path)]
     for file in files:
         if file.problem:
-            raise JobError(f"{printable(file.path)}: {file.problem}")
+            raise JobError.at(file.path, *file.problem)
     _refuse_datasets(files)
     # `*.json` asks for those very files.
     asked = posixpath.splitext(pattern)[1] if _GLOB.search(pattern) else ""
@@ -134,8 +146,8 @@ def _expand(pattern: str, ours: Ours) -> tuple[list[FileInfo], list[str]]:
     if len(passed) == len(files):
         only = f" but {listed(map(printable, sorted(passed)), 3)}" if passed else ""
         raise JobError(
-            f"{printable(pattern)}: no file matches{only}.\n"
-            "Give a CSV, Parquet or TFRecord file, a folder of them, or a glob in quotes."
+            f"{printable(pattern)}: no file matches{only}.",
+            "Give a CSV, Parquet or TFRecord file, a folder of them, or a glob in quotes.",
         )
     return [file for file in files if file.path not in passed], sorted(passed)
 
@@ -160,8 +172,16 @@ def _merged(known: Source, found: Source) -> Source:
     paths = (known.file.path, found.file.path)
     is_link = [storage.resolved(path) != path for path in paths]
     chosen = found if is_link[0] and not is_link[1] else known
-    links = {*known.links, *map(storage.resolved, paths)} - {storage.resolved(chosen.file.path)}
-    return replace(chosen, split=known.split, links=tuple(sorted(links)))
+    return replace(chosen, split=known.split)
+
+
+def _without_hard_links(sources: Iterable[Source]) -> Iterable[Source]:
+    """In another partition or split, the same bytes are other rows."""
+    kept: dict[object, Source] = {}
+    for source in sources:
+        key = storage.identity(source.file.path), source.partitions, source.split
+        kept[key] = _merged(kept[key], source) if key in kept else source
+    return kept.values()
 
 
 def list_sources(
@@ -170,23 +190,24 @@ def list_sources(
     ours: Ours,
 ) -> tuple[list[Source], list[str]]:
     """Each file once, by path, and any warnings."""
-    sources: dict[str, Source] = {}  # by identity
+    sources: dict[object, Source] = {}
     named: set[str] = set()
     passed_over: set[str] = set()
     for split, pattern in (*split_from, *(("", pattern) for pattern in inputs)):
         files, passed = _expand(pattern, ours)
         passed_over.update(passed)
         for file in sorted(files, key=lambda file: file.path):
-            identity = storage.identity(file.path)
-            found = Source(file, split, partitions_of(file.path))
-            known = sources.setdefault(identity, found)
+            entry = storage.entry(file.path)
+            found = Source(file, split, partitions_of(file.path), inode=storage.inode(file.path))
+            known = sources.setdefault(entry, found)
             named.add(file.path)
             if split and known.split != split:
                 raise UsageError(
                     f"{printable(file.path)}: --split-from puts it in both {known.split} and "
-                    f"{split}.\nNarrow one of the globs."
+                    f"{split}.",
+                    "Narrow one of the globs.",
                 )
             if known.file.path != file.path:
-                sources[identity] = _merged(known, found)
-    chosen = {source.file.path: source for source in sources.values()}
+                sources[entry] = _merged(known, found)
+    chosen = {source.file.path: source for source in _without_hard_links(sources.values())}
     return [chosen[path] for path in sorted(chosen)], list(_warnings(chosen, named, passed_over))

@@ -1,5 +1,6 @@
 """The only place where a job opens files."""
 
+import os
 import posixpath
 from collections.abc import Iterator
 
@@ -7,7 +8,6 @@ from beam_jobs.errors import UsageError
 from beam_jobs.storage.local import LocalStore
 from beam_jobs.storage.store import FileInfo, Store
 from tfreader.format.files import Files
-from tfreader.format.text import printable
 
 __all__ = ["FileInfo", "Store"]
 
@@ -25,9 +25,7 @@ def store(path: str) -> Store:
 
         return GcsStore()
     if is_remote(path) or path.startswith("gs:/"):
-        raise UsageError(
-            f"{printable(path)}: unknown file system.\nUse a local path or gs://BUCKET/PATH."
-        )
+        raise UsageError.at(path, "unknown file system", "Use a local path or gs://BUCKET/PATH.")
     return LocalStore()
 
 
@@ -37,6 +35,17 @@ def resolved(path: str) -> str:
 
 def identity(path: str) -> str:
     return store(path).identity(path)
+
+
+def entry(path: str) -> tuple[str, str, str]:
+    """Like `identity`, but each hard link has its own: deleting one leaves the others."""
+    folder, name = posixpath.split(resolved(path))
+    return identity(path), store(path).identity(folder), name.casefold()
+
+
+def inode(path: str) -> int:
+    """0 where a file has none."""
+    return 0 if is_remote(path) else os.stat(path).st_ino
 
 
 def folders_above(path: str) -> Iterator[str]:

@@ -11,7 +11,6 @@ import shutil
 import stat
 import uuid
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import IO, Any
 
 from beam_jobs.errors import JobError
@@ -20,9 +19,8 @@ from tfreader.format.files import absolute
 from tfreader.format.text import printable
 
 _WRITE_BEHIND_BYTES = 8 << 20
-_DELETERS = 8  # freeing a large file waits for the disk
-_PIPE = "a pipe or a device cannot be read twice.\nSave it to a file."
-_DANGLING = "a link to a file that does not exist.\nMend or remove it."
+_PIPE = "a pipe or a device cannot be read twice", "Save it to a file."
+_DANGLING = "a link to a file that does not exist", "Mend or remove it."
 
 
 def unfinished_name(path: str) -> str | None:
@@ -62,11 +60,6 @@ class _Streamed(io.BufferedWriter):
         return size
 
 
-def _remove(path: str) -> None:
-    with contextlib.suppress(FileNotFoundError):
-        os.remove(path)
-
-
 def _listed(path: str) -> FileInfo | None:
     """None for a folder, and for what has gone since it was listed."""
     try:
@@ -81,7 +74,7 @@ def _listed(path: str) -> FileInfo | None:
 
 
 def _unreadable(error: OSError) -> FileInfo:
-    return FileInfo(error.filename, 0, "", f"{error.strerror}.\nCheck its permissions.")
+    return FileInfo(error.filename, 0, "", (str(error.strerror), "Check its permissions."))
 
 
 def _make_folder(folder: str) -> None:
@@ -90,7 +83,8 @@ def _make_folder(folder: str) -> None:
     except FileExistsError:
         raise JobError(
             f"{printable(folder)}: the job needs a folder here, but a file or a broken link is in "
-            "the way.\nMove or mend it."
+            "the way.",
+            "Move or mend it.",
         ) from None
 
 
@@ -105,16 +99,17 @@ class LocalStore:
 
     def identity(self, path: str) -> str:
         with contextlib.suppress(OSError):
-            # With one name, a file is known by that: some mounts make up their inode numbers.
             status = os.stat(path)
-            if status.st_nlink > 1 and stat.S_ISREG(status.st_mode):
+            if status.st_ino and stat.S_ISDIR(status.st_mode):
                 return f"{status.st_dev}:{status.st_ino}"
+            if status.st_ino:  # some mounts make these up, so the size and the time count too
+                return f"{status.st_dev}:{status.st_ino}:{status.st_size}:{status.st_mtime_ns}"
         return os.path.realpath(path)
 
     def stat(self, path: str) -> FileInfo | None:
         file = _listed(path)
-        if file and file.problem not in ("", _DANGLING):
-            raise JobError(f"{printable(path)}: {file.problem}")
+        if file and file.problem and file.problem != _DANGLING:
+            raise JobError.at(path, *file.problem)
         return None if file is None or file.problem else file
 
     def walk(self, folder: str, depth: float = math.inf) -> Iterator[FileInfo]:
@@ -178,8 +173,8 @@ class LocalStore:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise
             raise JobError(
-                f"{printable(path)}: no room to write it ({error.strerror}).\n"
-                "Free some space, pass --compression gzip, or put --staging-dir on another disk."
+                f"{printable(path)}: no room to write it ({error.strerror}).",
+                "Free some space, pass --compression gzip, or put --staging-dir on another disk.",
             ) from None
         finally:
             with contextlib.suppress(OSError):
@@ -200,8 +195,9 @@ class LocalStore:
         return True
 
     def delete(self, paths: list[str]) -> None:
-        with ThreadPoolExecutor(_DELETERS) as pool:
-            list(pool.map(_remove, paths))
+        for path in paths:
+            with contextlib.suppress(FileNotFoundError):
+                os.remove(path)
 
     def remove_folder(self, folder: str) -> None:
         with contextlib.suppress(OSError):

@@ -15,7 +15,7 @@ class FileInfo:
     path: str
     size: int
     version: str  # changes whenever the content may have
-    problem: str = ""  # why a listed entry cannot be read as a file, and what to do
+    problem: tuple[str, str] | None = None  # why a listed entry is no readable file, and the remedy
 
 
 class Store(Protocol):
@@ -66,6 +66,6 @@ class Store(Protocol):
 
 def changed(path: str) -> JobError:
     return JobError(
-        f"{printable(path)}: the file changed while the job was reading it.\n"
-        "Run the job again once nothing is writing to its sources."
+        f"{printable(path)}: the file changed while the job was reading it.",
+        "Run the job again once nothing is writing to its sources.",
     )

@@ -54,6 +54,11 @@ def test_flags_are_spelt_for_python():
     )
 
 
+def test_a_flag_in_a_quoted_cell_is_not_spelt():
+    message = f"The dataset's row has {'a --seed b'!r}, not {chr(39) + ' --into'!r}. Pass --shards."
+    assert in_python(message) == "In Python, --shards is shards="
+
+
 def test_recorded_options_have_release_1s_spelling_and_order():
     options = {
         "date_format": "%d/%m/%Y",

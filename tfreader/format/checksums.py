@@ -1,7 +1,5 @@
 """Reading the small files that a manifest names. None is used before its checksum has passed."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,7 +29,7 @@ def read_checked(files: Files, manifest: Manifest, name: str) -> bytes:
 def named_file(files: Files, manifest: Manifest, role: str) -> Iterator[bytes]:
     """The content of one of `manifest.files`. A failure to find or parse it is a DatasetError."""
     if role not in manifest.files:
-        raise DatasetError(f"{files.shown(MANIFEST_NAME)}: it names no {role}.\n{RESTORE}")
+        raise DatasetError(f"{files.shown(MANIFEST_NAME)}: it names no {role}.", RESTORE)
     content = read_checked(files, manifest, manifest.files[role])
     try:
         yield content
