@@ -29,7 +29,7 @@ def shuffle(items: np.ndarray, seed0: int, seed1: int, spare: int) -> None:
         put64(spare, 2 * counter, words[0] | words[1] << 32)
         put64(spare, 2 * counter + 1, words[2] | words[3] << 32)
     for place in range(len(items)):
-        # Doubles divide on vectors, and their quotient of 32-bit numbers never rounds up to a whole.
+        # Doubles divide on vectors, and a quotient of 32-bit numbers never rounds up to a whole.
         word, left = get32(spare, place) & _LOW, len(items) - place
         put32(spare, place, place + word - np.int64(word / left) * left)
     for place in range(len(items)):
