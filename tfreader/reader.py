@@ -8,17 +8,16 @@ import os
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal
 
+from tfreader import engines
 from tfreader.features.choose import make_recipe
 from tfreader.features.profile import Library, Profile
 from tfreader.features.saved import as_saved, check_tuple
 from tfreader.features.selection import Names
-from tfreader.files import has_ranges
 from tfreader.format.text import counted, quoted
 from tfreader.frameworks.passes import Passes
-from tfreader.frameworks.pitfalls import warn_of_jax, warn_of_torch, warn_of_xla
+from tfreader.frameworks.pitfalls import warn_of_jax, warn_of_torch
 from tfreader.needs import need
 from tfreader.notes import mention
 from tfreader.options import (
@@ -31,8 +30,8 @@ from tfreader.options import (
     whole_number,
 )
 from tfreader.plan.blocks import read_blocks
-from tfreader.plan.cache_space import folder_space, memory_space, parse_size
-from tfreader.plan.lanes import DEFAULT_LANES, Plan, Schedule, count_lanes, make_plan, uneven_batch
+from tfreader.plan.cache_space import parse_size
+from tfreader.plan.lanes import DEFAULT_LANES, Schedule, count_lanes, make_plan, uneven_batch
 from tfreader.recipe import Recipe
 from tfreader.source import Part, check_alike, open_parts, open_training
 
@@ -319,7 +318,7 @@ class Reader:
             )
         return Passes(schedule.steps, epochs, start_step)
 
-    def _plan(self, worker: int, workers: int, replicas: int) -> Plan:
+    def _setup(self, worker: int, workers: int, replicas: int) -> engines.Setup:
         schedule = self._schedule(worker, workers).shrunk(replicas)
         plan = make_plan(schedule, read_blocks(self._parts), self.weights)
         if schedule.shuffle and plan.blocks.streamed:
@@ -328,16 +327,17 @@ class Reader:
                     f"{root} is in source order and is streamed, so rows mix only with their "
                     "neighbours. Write it shuffled for a thorough mix."
                 )
-        return plan
+        if id(self) not in _MEMORY_CACHES:
+            weakref.finalize(self, _MEMORY_CACHES.pop, id(self), None)
+        shared = _MEMORY_CACHES.setdefault(id(self), {})
+        cache = None if self.cache is None else os.fspath(self.cache)
+        limit = None if self.cache_limit is None else parse_size(self.cache_limit)
+        return engines.Setup(plan, self._parts, self._recipe, replicas, cache, limit, shared)
 
-    def _engine(self, worker: int, workers: int, replicas: int = 1) -> Engine:
-        from tfreader.compiled import caches
-        from tfreader.compiled.engine import Engine
-
+    def _engine(self, worker: int, workers: int) -> Engine:
         if self.engine == "graph":
             raise ValueError("engine='graph' gives only tf.data datasets. Leave it out.")
-        plan = self._plan(worker, workers, replicas)
-        return Engine(plan, self._parts, self._recipe, self._cache(plan, caches), replicas)
+        return self._setup(worker, workers, 1).compiled()
 
     def _dataset(
         self,
@@ -348,42 +348,11 @@ class Reader:
         start_step: int,
         portable: bool,
     ) -> tf.data.Dataset:
-        """`portable` asks for the graph, unless `engine` says otherwise."""
-        tf = need("tensorflow", "A tf.data dataset")
+        need("tensorflow", "A tf.data dataset")
         check_epochs(self._schedule(worker, workers), epochs, start_step)
         passes = self._passes(worker, workers, epochs, start_step)
-        paths = (shard.location(part.root) for part in self._parts for shard in part.shards)
-        needs_graph = portable or not tf.executing_eagerly() or not all(map(has_ranges, paths))
-        # The block table would otherwise take room on the first GPU.
-        with tf.device("CPU:0"):
-            if self.engine == "graph" or (self.engine is None and needs_graph):
-                from tfreader.graph import cache, stream
-
-                plan = self._plan(worker, workers, replicas)
-                own = plan, self._parts, self._recipe, self._cache(plan, cache)
-                dataset = stream.build(*own, epochs, start_step, replicas)
-            else:
-                from tfreader.frameworks import tf_data
-
-                dataset = tf_data.build(self._engine(worker, workers, replicas), passes)
-        warn_of_xla(dataset.element_spec)
-        return dataset
-
-    def _cache(self, plan: Plan, caches: ModuleType) -> Any:
-        """`caches` has an engine's `FolderCache` and `MemoryCache`."""
-        limit = None if self.cache_limit is None else parse_size(self.cache_limit)
-        if self.cache is None:
-            return None
-        if self.cache != "memory":
-            return caches.FolderCache(
-                *folder_space(plan, self._parts, os.fspath(self.cache), limit)
-            )
-        if id(self) not in _MEMORY_CACHES:
-            weakref.finalize(self, _MEMORY_CACHES.pop, id(self), None)
-        own = _MEMORY_CACHES.setdefault(id(self), {})
-        if (key := (caches, plan.schedule.worker, plan.schedule.workers)) not in own:
-            own[key] = caches.MemoryCache(memory_space(plan, limit))
-        return own[key]
+        setup = self._setup(worker, workers, replicas)
+        return setup.dataset(self.engine or engines.default_engine(setup.plan, portable), passes)
 
 
 def load(

@@ -13,15 +13,20 @@ from tests.release1.summaries import FOLDER, assert_as_recorded, keras_inputs, r
 from tfreader.plan import blocks
 
 
+@pytest.mark.parametrize("engine", ["compiled", "graph"])
 @pytest.mark.parametrize("case", recorded("batches.jsonl"))
-def test_the_batches(case, monkeypatch):
+def test_the_batches(case, engine, monkeypatch):
     if case["remote"]:
         monkeypatch.setattr(blocks, "_reads_ahead", lambda path: True)
-    reader = tfreader.Reader(case["path"], case["split"], case["batch_size"], **case["options"])
+    options = {**case["options"], "engine": engine}
+    reader = tfreader.Reader(case["path"], case["split"], case["batch_size"], **options)
     dataset = reader.dataset(**case["reading"])
     passes = 1 if "epochs" in case["reading"] else 2
     assert specs(dataset.element_spec) == case["specs"]
     assert_as_recorded((batch for _ in range(passes) for batch in dataset), case)
+    if engine == "compiled":
+        arrays = reader.numpy(**case["reading"])
+        assert_as_recorded((batch for _ in range(passes) for batch in arrays), case)
 
 
 @pytest.mark.parametrize("case", recorded("readers/batches.jsonl"), ids=lambda case: case["name"])

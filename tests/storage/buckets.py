@@ -28,6 +28,13 @@ def put(path, content):
     bucket.blob(name).upload_from_string(content)
 
 
+def upload(folder, target):
+    for path in folder.rglob("*"):
+        if path.is_file():
+            put(f"{target}/{path.relative_to(folder)}", path.read_bytes())
+    return target
+
+
 def files_of(folder):
     """Contents by relative name."""
     bucket, prefix = _bucket_and_name(folder + "/")

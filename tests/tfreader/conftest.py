@@ -23,6 +23,13 @@ def layout(request):
     return request.param
 
 
+@pytest.fixture(params=["compiled", "graph"])
+def engine(request, monkeypatch):
+    """Makes it the default for every dataset."""
+    monkeypatch.setattr("tfreader.engines.default_engine", lambda *_: request.param)
+    return request.param
+
+
 @pytest.fixture(scope="session")
 def write(layout):
     return functools.partial(writer.write, layout=layout)

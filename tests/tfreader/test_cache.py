@@ -14,6 +14,8 @@ from tests.tfreader.writer import batches, joined
 from tfreader import Reader, load
 from tfreader.plan.cache_space import free_memory, parse_size
 
+pytestmark = pytest.mark.usefixtures("engine")
+
 ROWS = 640
 # Takes one batch, says so, and waits to be killed or to be told to finish.
 WORKER = """

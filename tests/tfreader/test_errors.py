@@ -60,6 +60,7 @@ def table(write, tmp_path_factory):
         ({"weights": [1, 2]}, "one for each path"),
         ({"weights": [1], "shuffle": False}, "Mixing by weights= shuffles"),
         ({"weights": [1]}, "too few to mix"),
+        ({"engine": "fast"}, "'compiled' or 'graph'"),
         ({"cache": True}, "'memory' or a local folder"),
         ({"cache": "gs://bucket/cache"}, "'memory' or a local folder"),
         ({"cache": "memory", "cache_limit": "lots"}, "a size like '20GB'"),
@@ -135,6 +136,7 @@ def test_a_damaged_index(numbered, tmp_path):
             load(tmp_path)
 
 
+@pytest.mark.usefixtures("engine")
 @pytest.mark.parametrize("compression", ["none", "gzip"])
 def test_a_shard_damaged_later_is_named_and_never_a_shorter_epoch(numbered, tmp_path, compression):
     numbered(tmp_path, 40, shards=2, block=5, ballast=50, compression=compression)

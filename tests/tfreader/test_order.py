@@ -12,6 +12,8 @@ import tensorflow as tf
 from tests.tfreader.writer import batches, joined
 from tfreader import Reader, load
 
+pytestmark = pytest.mark.usefixtures("engine")
+
 
 def by_worker(reader, workers, **options):
     datasets = [reader.dataset(worker=w, num_workers=workers, **options) for w in range(workers)]
@@ -183,7 +185,7 @@ def test_auto_sharding_leaves_a_workers_dataset_alone(rows_203):
 def test_many_cores_and_shared_tables_give_the_same_order(rows_203, monkeypatch):
     reader = Reader(rows_203, batch_size=16, lanes=2)
     expected = batches(reader.dataset(epochs=2))
-    monkeypatch.setattr("tfreader.graph.stream._threads", lambda: 16)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(16))
     monkeypatch.setattr("tfreader.graph.fetch._LARGE_TABLE_BYTES", 0)
     assert batches(reader.dataset(epochs=2)) == expected
 
@@ -198,7 +200,7 @@ def test_long_runs_as_from_an_object_store(numbered, tmp_path, monkeypatch):
 
 
 def test_no_python_runs_in_the_graph(rows_203, tmp_path):
-    dataset = Reader(rows_203, cache=tmp_path).dataset(epochs=1)
+    dataset = Reader(rows_203, cache=tmp_path, engine="graph").dataset(epochs=1)
     variant = tf.data.experimental.to_variant(dataset)
     graph = tf.raw_ops.DatasetToGraphV2(input_dataset=variant, external_state_policy=1).numpy()
     assert b"TFRecordDatasetV2" in graph
@@ -259,8 +261,8 @@ def test_a_reader_is_a_value(rows_203):
     assert pickle.loads(pickle.dumps(with_nan)) == with_nan
 
 
-def test_any_file_system_and_any_path(numbered, tmp_path):
-    for folder in ("ram://bucket/data", tmp_path / "é [a]*?"):
+def test_any_file_system_and_any_path(numbered, tmp_path, engine):
+    for folder in [tmp_path / "é [a]*?"] + ["ram://bucket/data"] * (engine == "graph"):
         numbered(folder, 20, shards=2)
         dataset = load(folder, cache=tmp_path / "cache [b]*")
         assert [sorted(joined(batches(dataset))) for _ in range(2)] == [list(range(20))] * 2

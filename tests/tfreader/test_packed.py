@@ -8,6 +8,8 @@ import tensorflow as tf
 from tests.tfreader import writer
 from tfreader import load
 
+pytestmark = pytest.mark.usefixtures("engine")
+
 
 def read(path, **options):
     batches = list(load(path, "val", 5, **options).as_numpy_iterator())
@@ -27,12 +29,10 @@ def test_integers_and_fills_on_either_side_of_32_bits(tmp_path):
     assert read(tmp_path, fill=fills) == expected | {n: [1, fill, 0] for n, fill in fills.items()}
 
 
-@pytest.mark.parametrize(
-    "limit", [None, "packed_parts.FEW_FEATURES", "packed_scalars._MOST_PADDED_BYTES"]
-)
+@pytest.mark.parametrize("limit", [None, "parts.FEW_FEATURES", "scalars._MOST_PADDED_BYTES"])
 def test_strings_on_either_side_of_each_width(tmp_path, monkeypatch, limit):
     if limit:
-        monkeypatch.setattr(f"tfreader.{limit}", 1)
+        monkeypatch.setattr(f"tfreader.graph.packed.{limit}", 1)
     columns = {
         f"{size}{twin}": [
             *(b"\xff" * size, bytes(size), b"", None),

@@ -40,9 +40,8 @@ class Elements:
         self._outputs = [*self._groups(), *self._scalars(), *self._others()]
         self._keys = [group.name for group in recipe.groups]
         self._keys += [key for step in recipe.loose() for key in step.outputs()]
-        self._label, self._weight = (
-            step and self._target(step) for step in (recipe.label, recipe.weight)
-        )
+        self._label = self._target(recipe.label) if recipe.label else None
+        self._weight = self._target(recipe.weight) if recipe.weight else None
 
     def _groups(self) -> Iterator[_Output]:
         for group in self._recipe.groups:

@@ -80,7 +80,7 @@ def _reals(encoding: Any, data: int, valid: int, count: int) -> None:
 
 
 @inline
-def _hashed(at: int, size: int, divisor: int, inverse: int) -> int:
+def _hashed(at: int, size: int, divisor: int, inverse: int) -> Any:
     code, buckets = fingerprint(at, size), np.uint64(divisor)
     rest = code - high_product(code, np.uint64(inverse)) * buckets  # quicker than a division
     return np.int64(min(rest, rest - buckets)) + 1

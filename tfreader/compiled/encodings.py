@@ -113,8 +113,8 @@ class Encoder:
             self._scratch.run(encode.id_of, encodings, address(text), found)
             return int(found[0])
         if step.dtype == "string":
-            text = value.encode() if isinstance(value, str) else value
-            entry = len(text).to_bytes(4, "little") + text + bytes(PADDING)
+            raw = value.encode() if isinstance(value, str) else value
+            entry = len(raw).to_bytes(4, "little") + raw + bytes(PADDING)
             self._held.append(held := np.frombuffer(entry, np.uint8))
             return address(held) | MANY << ADDRESS_BITS
         if step.to_float:

@@ -13,7 +13,7 @@ from concurrent.futures import Future
 from typing import Any
 
 import numpy as np
-from isal import igzip, isal_zlib
+from isal import igzip, igzip_lib
 
 from tfreader.compiled.caches import Bytes, Cache
 from tfreader.compiled.workers import Workers
@@ -45,7 +45,7 @@ def _checked(path: str, size: int, read: Any) -> bytes:
         content = read()
     except FileNotFoundError:
         raise damaged(path, "it is missing") from None
-    except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
+    except (EOFError, igzip.BadGzipFile, igzip_lib.IsalError) as error:
         raise damaged(path, f"its gzip stream is damaged ({error})") from None
     if len(content) < size:
         raise damaged(path, "it is shorter than the index says")

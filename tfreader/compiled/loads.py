@@ -29,11 +29,13 @@ class Decoder:
     def __init__(self, form: RowFormat, blocks: Blocks, packed: bool, compressed: bool) -> None:
         self._form, self._blocks = form, blocks
         self._packed, self._compressed = packed, compressed
-        self._wanted, self._encodings, self._slots = form.tables()
+        self._wanted, self._encodings = form.tables()
         self._local = threading.local()
         self._paths: dict[int, tuple[np.ndarray, int]] = {}
         self.heap_share = 1.0 if form.has_heap else 0.0  # of a load's stored bytes, so far
+        self._slots = form.slots(of_filler=True)
         self._filler = self._decode_filler()
+        self._slots = form.slots()
         self.filler = address(self._filler[0])  # a row in which every feature is missing
 
     def _decode_filler(self) -> Any:

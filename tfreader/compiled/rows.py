@@ -53,9 +53,9 @@ class _Field:
     lengths_at: int = -1
     items_at: int = -1
 
-    def slots(self) -> tuple[int, ...]:
+    def slots(self, of_filler: bool) -> tuple[int, ...]:
         # A NaN is missing whatever the statistics say of absent values.
-        is_nan = self.step.finite or self.step.is_required
+        is_nan = (self.step.finite or self.step.is_required) and not of_filler
         shows = self.encoder.tells_absence or (is_nan and not self.step.type.levels)
         mask = self.mask_at, self.mask_width, self.mask_one, 0 if shows else self.mask_one
         return self.at, self.width, self.encoder.absent, *mask, self.lengths_at, self.items_at
@@ -72,11 +72,14 @@ class RowFormat:
         self._scratch = Scratch()
         self._encoders: dict[int, Encoder] = {}
 
-    def tables(self) -> tuple[Wanted, np.ndarray, np.ndarray]:
+    def tables(self) -> tuple[Wanted, np.ndarray]:
         """What the kernel takes. They point into memory that this object holds."""
         wanted = Wanted([Feature(field.step.name, field.step.type) for field in self._fields])
         encodings = np.array([field.encoder.record for field in self._fields], ENCODING)
-        return wanted, encodings, np.array([field.slots() for field in self._fields], SLOTS)
+        return wanted, encodings
+
+    def slots(self, of_filler: bool = False) -> np.ndarray:
+        return np.array([field.slots(of_filler) for field in self._fields], SLOTS)
 
     def encoder(self, step: Step) -> Encoder:
         if id(step) not in self._encoders:  # it holds the step, so the id stays that step's

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import weakref
 from collections.abc import Iterator
@@ -23,23 +22,18 @@ _DATASETS: dict[int, tuple[Engine, Passes, Iterator[int]]] = {}
 _STREAMS: dict[int, Iterator[list[Any]]] = {}
 
 
-def _register(engine: Engine, passes: Passes) -> tf.Tensor:
-    """A tensor of the engine's number, which is good for as long as TensorFlow keeps the tensor."""
+def _register(table: dict[int, Any], value: Any) -> tf.Tensor:
+    """A tensor of the value's number. The value is dropped when TensorFlow drops the tensor."""
     holder = aligned(1)
     holder[0] = number = next(_NUMBERS)
-    _DATASETS[number] = engine, passes, itertools.count()
-    weakref.finalize(holder, _DATASETS.pop, number).atexit = False
+    table[number] = value
+    weakref.finalize(holder, table.pop, number).atexit = False
     return tf.experimental.dlpack.from_dlpack(holder.__dlpack__())
 
 
-def _one_stream(dataset: np.ndarray) -> Iterator[int]:
-    """TensorFlow closes this when the pass ends or its iterator is dropped."""
-    (engine, passes, begun), number = _DATASETS[int(dataset[0])], next(_NUMBERS)
-    with contextlib.closing(engine.batches(passes.at(next(begun)))) as _STREAMS[number]:
-        try:
-            yield number
-        finally:
-            del _STREAMS[number]
+def _open_stream(dataset: tf.Tensor) -> tf.Tensor:
+    engine, passes, begun = _DATASETS[int(dataset[0])]
+    return _register(_STREAMS, engine.batches(passes.at(next(begun))))
 
 
 def _flattened(values: Any) -> Iterator[np.ndarray]:
@@ -55,8 +49,8 @@ def _flattened(values: Any) -> Iterator[np.ndarray]:
         yield values
 
 
-def _next_batch(stream: np.int64) -> list[np.ndarray]:
-    return [array for values in next(_STREAMS[int(stream)]) for array in _flattened(values)]
+def _next_batch(stream: np.ndarray) -> list[np.ndarray]:
+    return [array for values in next(_STREAMS[int(stream[0])]) for array in _flattened(values)]
 
 
 def _rebuilt(sample: Any, tensors: Iterator[tf.Tensor], shape: list[int | None]) -> Any:
@@ -97,11 +91,10 @@ def build(engine: Engine, passes: Passes) -> tf.data.Dataset:
         found = [_rebuilt(each, tensors, shape) for each, shape in zip(sample, shapes, strict=True)]
         return elements.element(found, tf.unstack)
 
-    number = tf.TensorSpec([], tf.int64)
+    # Not `from_generator`, which sets the process's allocator to fault in every large tensor anew.
     return (
-        tf.data.Dataset.from_generator(
-            _one_stream, args=[_register(engine, passes)], output_signature=number
-        )
+        tf.data.Dataset.from_tensors(_register(_DATASETS, (engine, passes, itertools.count())))
+        .map(lambda dataset: tf.py_function(_open_stream, [dataset], tf.int64))
         .flat_map(lambda stream: tf.data.Dataset.from_tensors(stream).repeat(count))
         .apply(tf.data.experimental.assert_cardinality(count))
         .map(element)

@@ -27,7 +27,7 @@ class Fetcher:
 
     def __init__(self, blocks: Blocks, layout: Layout, cache: Cache | None) -> None:
         self._layout, self._cache = layout, cache
-        self._streamed = blocks.streamed
+        self._streamed, self._remote = blocks.streamed, blocks.remote
         # A buffer would only copy a block that is one record.
         self._buffered = layout.record_a_row or blocks.streamed
         self._buffer_bytes = _REMOTE_BUFFER_BYTES if blocks.remote else _LOCAL_BUFFER_BYTES
@@ -62,9 +62,16 @@ class Fetcher:
         """The records, if they are that block's and hold so many of its rows."""
         attempt, records = found
         whole = (attempt == block) & (tf.size(records, tf.int64) >= self._record_count(rows))
-        name = tf.gather(self._names, _find(self._shard_starts, block))
-        with tf.control_dependencies([_assert_whole(whole, name)]):
+        shard = _find(self._shard_starts, block)
+        if self._remote:
+            whole = tf.cond(whole, lambda: whole, lambda: whole & self._opens(shard))
+        with tf.control_dependencies([_assert_whole(whole, tf.gather(self._names, shard))]):
             return tf.identity(records)
+
+    def _opens(self, shard: tf.Tensor) -> tf.Tensor:
+        """Raises the store's own error, such as a refusal, which names the file and the cause."""
+        first_byte = tf.data.FixedLengthRecordDataset(tf.gather(self._paths, shard), 1, 0, 0, 1)
+        return first_byte.take(1).reduce(False, lambda *_: True)
 
     def _through_cache(self, cache: Cache, first: tf.Tensor, end: tf.Tensor) -> Dataset:
         def keep(block: tf.Tensor, found: Numbered) -> Numbered:

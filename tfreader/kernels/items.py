@@ -1,9 +1,6 @@
 """Arrays at addresses, and single instructions that Numba has no name for.
 
 LLVM vectorises a loop over `get64(start, i)`, but none over `load64(start + 8 * i)`.
-
-Cloud machines often let no load pass a store whose address is not yet known. So a hot loop does
-not store to an address that it took long to find: it notes the address, and a second loop stores.
 """
 
 import os

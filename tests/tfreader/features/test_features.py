@@ -6,6 +6,8 @@ import tensorflow as tf
 
 from tfreader import Reader, load
 
+pytestmark = pytest.mark.usefixtures("engine")
+
 NAN, INF = math.nan, math.inf
 TYPES = {
     "age": "int64",

@@ -4,7 +4,7 @@ import functools
 from typing import Any
 
 import numpy as np
-from isal import isal_zlib
+from isal import igzip_lib, isal_zlib
 
 from tfreader.format.packed import GZIP_KEY
 from tfreader.kernels.blocks.examples import read_values
@@ -43,7 +43,7 @@ def inflated(block: Any, scratch: Scratch) -> bytes | None:
     stream = isal_zlib.decompressobj(wbits=31)
     try:
         record = stream.decompress(content[start : start + size].data, _RECORD_LIMIT)
-    except isal_zlib.error as error:
+    except igzip_lib.IsalError as error:
         raise Damaged(f"a compressed record is damaged ({error})") from None
     if not stream.eof or not record:
         raise Damaged("a compressed record is cut short")

@@ -1,0 +1,83 @@
+"""The two engines: which of them feeds a tf.data dataset, and how each is set up."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from tfreader.files import has_ranges
+from tfreader.frameworks.passes import Passes
+from tfreader.frameworks.pitfalls import warn_of_xla
+from tfreader.plan.cache_space import folder_space, memory_space
+from tfreader.plan.lanes import Plan
+from tfreader.recipe import Recipe
+from tfreader.source import Part
+
+if TYPE_CHECKING:
+    import tensorflow as tf
+
+    from tfreader.compiled.engine import Engine
+
+
+def default_engine(plan: Plan, portable: bool) -> str:
+    """A `portable` dataset may be serialised, which only the graph allows."""
+    import tensorflow as tf
+
+    if portable or not tf.executing_eagerly() or not all(map(has_ranges, plan.blocks.paths)):
+        return "graph"
+    return "compiled"
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What either engine needs to give one worker's batches."""
+
+    plan: Plan
+    parts: tuple[Part, ...]
+    recipe: Recipe
+    replicas: int
+    cache: str | None  # "memory", or a folder
+    cache_limit: int | None
+    memory_caches: dict[Any, Any]  # which the datasets of a reader share
+
+    def compiled(self) -> Engine:
+        from tfreader.compiled import caches
+        from tfreader.compiled.engine import Engine
+
+        if unread := [path for path in self.plan.blocks.paths if not has_ranges(path)]:
+            raise ValueError(
+                f"{unread[0]}: the compiled engine reads local paths, and gs:// with "
+                "google-cloud-storage installed.\nCopy the dataset there, or use "
+                "Reader.dataset() with engine= left out."
+            )
+        return Engine(self.plan, self.parts, self.recipe, self._open_cache(caches), self.replicas)
+
+    def dataset(self, engine: str, passes: Passes) -> tf.data.Dataset:
+        import tensorflow as tf
+
+        # The block table would otherwise take room on the first GPU.
+        with tf.device("CPU:0"):
+            if engine == "graph":
+                from tfreader.graph import cache, stream
+
+                own = self.plan, self.parts, self.recipe, self._open_cache(cache)
+                dataset = stream.build(*own, passes.epochs, passes.start_step, self.replicas)
+            else:
+                from tfreader.frameworks import tf_data
+
+                dataset = tf_data.build(self.compiled(), passes)
+        warn_of_xla(dataset.element_spec)
+        return dataset
+
+    def _open_cache(self, caches: ModuleType) -> Any:
+        """`caches` has an engine's `FolderCache` and `MemoryCache`."""
+        plan, limit = self.plan, self.cache_limit
+        if self.cache is None:
+            return None
+        if self.cache != "memory":
+            return caches.FolderCache(*folder_space(plan, self.parts, self.cache, limit))
+        key = caches, plan.schedule.worker, plan.schedule.workers
+        if key not in self.memory_caches:
+            self.memory_caches[key] = caches.MemoryCache(memory_space(plan, limit))
+        return self.memory_caches[key]
