@@ -8,34 +8,21 @@ two cores and needs 25 GB of disk. Nothing else should be running.
 
 import argparse
 import itertools
-import json
-import operator
 import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from benchmarks.chart import bar_chart, rounded
 from benchmarks.ingest import BARE, BEAM, OURS, OURS_FEWER, PACKED, Bench, Run, check
 from benchmarks.measure import measure
+from benchmarks.reading import STOCK, measure_reading, read_targets
+from benchmarks.shapes import LAYOUTS
 from benchmarks.tables import TABLES, write_clicks
+from benchmarks.targets import Target, print_targets
 
-
-class Target(NamedTuple):
-    name: str
-    relation: str
-    bound: float
-    measured: float
-
-    def row(self) -> str:
-        met = _RELATIONS[self.relation](self.measured, self.bound)
-        cells = self.name, f"{self.relation} {self.bound}", f"{self.measured:.2f}"
-        return f"| {' | '.join(cells)} | {'met' if met else 'MISSED'} |"
-
-
-_RELATIONS = {"≥": operator.ge, "≤": operator.le, "<": operator.lt}
+CHARTED = (STOCK, "examples, raw", "examples, ids", "packed, raw", "packed, ids")
 
 
 def print_contest(table: str, runs: dict[str, Run], failed: list[str]) -> None:
@@ -89,40 +76,23 @@ def small_targets(bench: Bench) -> Iterator[Target]:
     yield Target(f"rate from {files:,} files / from 4", "≥", 0.5, ratio)
 
 
-def read_rates(bench: Bench) -> dict[str, float]:
-    """Of the two datasets that the contest has kept."""
-    folders = [bench.folder / "examples", bench.folder / "packed"]
-    flags = ["--packed", folders[1], "--repeats", 2, "--json"]
-    rates = json.loads(
-        measure([sys.executable, "-m", "benchmarks.read", folders[0], *flags]).printed
-    )
-    for folder in folders:
-        shutil.rmtree(folder)
-    print("\n| reading `clicks`, shuffled | rows/s |\n|---|--:|")
-    for name, rate in rates.items():
-        print(f"| {name} | {rounded(rate)} |", flush=True)
-    stock = max(rate for name, rate in rates.items() if name.startswith("stock"))
-    return {"stock tf.data": stock} | {n: r for n, r in rates.items() if not n.startswith("stock")}
+def print_reading(bench: Bench) -> dict[str, float]:
+    """Gives the rates of tf.data datasets, and removes the datasets of `clicks`."""
+    datasets, arrays = measure_reading(bench)
+    print_targets("reading", read_targets(datasets, arrays))
+    for layout in LAYOUTS:
+        shutil.rmtree(bench.folder / layout)
+    return datasets["rates"]
 
 
-def read_targets(rates: dict[str, float]) -> Iterator[Target]:
-    targets = {"tfreader": 1.2, "tfreader, packed": 3.5, "tfreader, packed, ids": 8}
-    for name, target in targets.items():
-        ratio = rates[name] / rates["stock tf.data"]
-        yield Target(f"read rate of {name} / stock tf.data's", "≥", target, ratio)
-
-
-def print_targets(bench: Bench, clicks: dict[str, Run], chart: Path | None) -> None:
-    rates = read_rates(bench)
+def print_clicks(bench: Bench, clicks: dict[str, Run], chart: Path | None) -> None:
+    rates = print_reading(bench)
     if chart:
         written = {name: run.rate for name, run in clicks.items() if name not in (BARE, OURS_FEWER)}
-        panels = {"CSV to TFRecord, rows/s": written, "Shuffled reading, rows/s": rates}
+        read = {name: rates[name] for name in CHARTED}
+        panels = {"CSV to TFRecord, rows/s": written, "Shuffled tf.data batches, rows/s": read}
         chart.write_text(bar_chart(panels))
-    print("\n| on `clicks` | target | measured | |\n|---|--:|--:|---|")
-    for target in itertools.chain(
-        read_targets(rates), speed_targets(bench, clicks), small_targets(bench)
-    ):
-        print(target.row(), flush=True)
+    print_targets("writing", itertools.chain(speed_targets(bench, clicks), small_targets(bench)))
 
 
 def main() -> None:
@@ -133,11 +103,18 @@ def main() -> None:
     parser.add_argument("--ray-python", help="a Python that runs peers/ray_data.py")
     parser.add_argument("--tfx-python", help="a Python that runs peers/tfx_example_gen.py")
     parser.add_argument("--chart", type=Path, help="write the rates on clicks here, as SVG")
+    parser.add_argument("--reading", action="store_true", help="measure only the readers")
     args = parser.parse_args()
     if not 0 < args.scale <= 1:
         parser.error("--scale is above 0 and at most 1: the real flights are only so many")
     bench = Bench(args.folder.resolve(), args.scale, args.ray_python, args.tfx_python)
-    for layout in ("examples", "packed"):  # compiles the kernels
+    if args.reading:
+        rows = bench.scaled(TABLES["clicks"].rows)
+        for layout in LAYOUTS:
+            bench.ours("clicks", rows, "--layout", layout, keep=bench.folder / layout)
+        print_reading(bench)
+        return
+    for layout in LAYOUTS:  # compiles the kernels
         bench.ours("clicks", 1000, "--layout", layout)
 
     for table in args.tables:
@@ -145,7 +122,7 @@ def main() -> None:
         runs = {run.contender: run for run in results if isinstance(run, Run)}
         print_contest(table, runs, [name for name in results if isinstance(name, str)])
         if table == "clicks":
-            print_targets(bench, runs, args.chart)
+            print_clicks(bench, runs, args.chart)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ def bar_chart(panels: Mapping[str, Mapping[str, float]]) -> str:
         marks.append(f'<text class="title" y="{y}">{escape(title)}</text>')
         for name, rate in sorted(rates.items(), key=lambda item: -item[1]):
             y, width = y + _LINE, max(_BARS * rate / max(rates.values()), 1)
-            kind = "ours" if name.startswith(("tfshards", "tfreader")) else "peer"
+            kind = "ours" if name.startswith(("tfshards", "examples", "packed")) else "peer"
             marks += [
                 f'<text x="{_LEFT - 8}" y="{y}" text-anchor="end">{escape(name)}</text>',
                 f'<rect class="{kind}" x="{_LEFT}" y="{y - 13}" width="{width:.1f}" height="17"/>',

@@ -15,8 +15,8 @@ import pyarrow.dataset
 import tensorflow as tf
 
 import tfreader
+from benchmarks.shapes import BUCKETS
 
-BUCKETS = 1_000_000
 _BATCH = 4096
 _MISSING = {tf.int64: -12345, tf.float32: -12345.0, tf.string: ""}
 

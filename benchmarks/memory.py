@@ -25,6 +25,10 @@ import pyarrow.parquet as pq
 from beam_jobs.stats.sketches.limits import PEAK_BYTES_PER_VALUE, counted_values
 
 GB = 10**9
+_READ_IDS = """
+import sys, tfreader
+for batch in tfreader.Reader(sys.argv[1], batch_size=4096, encode={"v": "vocab"}).numpy(): pass
+"""
 _JOB_BYTES = 400_000_000  # of a job with the default vocabulary
 
 
@@ -96,12 +100,13 @@ class Case:
     write: Callable[[Path], None]
     flags: tuple[str, ...] = ()
     cap: int = GB
+    reader_cap: int = 0  # for an epoch with the column as vocabulary ids
 
 
 def _vocabulary(size: int, strings: int) -> Case:
     """Distinct strings of 16 bytes, under the need that the job states."""
     cap = _JOB_BYTES + PEAK_BYTES_PER_VALUE * min(strings, counted_values(size))
-    return Case(partial(_strings, strings), ("--vocab-size", str(size)), cap)
+    return Case(partial(_strings, strings), ("--vocab-size", str(size)), cap, GB)
 
 
 CASES = {
@@ -152,10 +157,17 @@ def _run(name: str, folder: Path) -> bool:
     writer = multiprocessing.get_context("spawn").Process(target=case.write, args=[sources])
     writer.start()
     writer.join()
+    if not _report(name, [*_job(sources, folder / "out"), *case.flags], case.cap):
+        return False
+    reader = [sys.executable, "-c", _READ_IDS, str(folder / "out")]
+    return not case.reader_cap or _report("  and reading it", reader, case.reader_cap)
+
+
+def _report(name: str, command: list[str], cap: int) -> bool:
     started = time.perf_counter()
-    verdict, peak, cpu = _capped([*_job(sources, folder / "out"), *case.flags], case.cap)
+    verdict, peak, cpu = _capped(command, cap)
     print(
-        f"{name:22} {peak / GB:5.2f} GB of {case.cap / GB:4.2f} "
+        f"{name:22} {peak / GB:5.2f} GB of {cap / GB:4.2f} "
         f"{time.perf_counter() - started:5.0f} s {cpu:5.0f} s of CPU  {verdict}",
         flush=True,
     )

@@ -1,45 +1,39 @@
-"""Time shuffled reading by tfreader and by stock tf.data, on the same rows in one run.
+"""Time shuffled tf.data batches from tfreader and from a stock pipeline. Prints JSON.
 
-    python -m benchmarks.read EXAMPLES [--packed PACKED] [--json]
+    python -m benchmarks.read FOLDER
 
-Every contender gives all scalar features as dense tensors, and is timed from a new iterator to its
-last batch. The stock pipeline gets the best of serial and parallel interleave, autotune on and off,
-and one or many threads an op. It may yield in any order, and its shuffle buffer is smaller than
-tfreader's windows. In a pass that is not timed, every contender's rows must add up to the checksum
-of a plain, unshuffled read of the EXAMPLES shards.
+FOLDER is that of `benchmarks.read_arrays`, with `wide-examples` and `wide-packed` too. A contender
+is timed from a new iterator to its last batch. The stock pipeline gets the best of serial and
+parallel interleave, autotune on and off, and one or many threads an op. It may yield in any order,
+and its shuffle buffer is smaller than tfreader's windows. In a pass that is not timed, raw features
+and hashed ids must add up to the checksum of a plain, unshuffled read of the `examples` shards.
 """
 
-import argparse
 import functools
 import itertools
 import json
 import logging
+import sys
 import time
-from dataclasses import dataclass
+from pathlib import Path
 
 import tensorflow as tf
 
 import tfreader
-from benchmarks.check import BUCKETS, checksum
+from benchmarks.check import checksum
+from benchmarks.shapes import BATCH, LAYOUTS, SHAPES
 from tfreader.files import locate, opener
 from tfreader.format.manifest import Manifest, read_manifest
 from tfreader.format.schema import WIRE_KINDS
 
 TRIAL_ROWS = 600_000
 SHUFFLE_BUFFER = 10_000
-IDS = "tfreader, packed, ids"
 SETTINGS = (("serial", "parallel"), ("autotune off", "autotune on"), ("many threads", "one thread"))
 DEFAULTS = {
     "int64_list": (tf.int64, 0),
     "float_list": (tf.float32, 0.0),
     "bytes_list": (tf.string, ""),
 }
-
-
-@dataclass(frozen=True, order=True)
-class Timing:
-    seconds: float
-    cpu_seconds: float
 
 
 def scalar_specs(manifest: Manifest) -> dict[str, tf.io.FixedLenFeature]:
@@ -80,21 +74,22 @@ def stock(
     )
 
 
-def time_epoch(dataset: tf.data.Dataset, rows: int) -> Timing:
-    start, cpu_start, seen = time.perf_counter(), time.process_time(), 0
+def time_epoch(dataset: tf.data.Dataset, rows: int) -> float:
+    start, seen = time.perf_counter(), 0
     iterator = iter(dataset)
     while seen < rows:
-        seen += next(iter(next(iterator).values())).shape[0]
-    timing = Timing(time.perf_counter() - start, time.process_time() - cpu_start)
+        batch = next(iterator)
+        seen += (batch[1] if isinstance(batch, tuple) else batch["label"]).shape[0]
+    seconds = time.perf_counter() - start
     if seen != rows or next(iterator, None) is not None:
         raise SystemExit(f"A contender yielded more than the split's {rows:,} rows.")
-    return timing
+    return seconds
 
 
 def fastest_stock(
     root: str, manifest: Manifest, split: str, batch_size: int
-) -> dict[str, tf.data.Dataset]:
-    """The winner of a trial on the first batches, by its name."""
+) -> tuple[str, tf.data.Dataset]:
+    """The winner of a trial on the first batches, and its settings."""
     batches, trials = min(TRIAL_ROWS, manifest.splits[split].rows) // batch_size, []
     for settings in itertools.product((False, True), repeat=3):
         dataset = stock(root, manifest, split, batch_size, *settings)
@@ -102,68 +97,73 @@ def fastest_stock(
             ["stock", *(names[on] for names, on in zip(SETTINGS, settings, strict=True))]
         )
         trials.append((time_epoch(dataset.take(batches), batches * batch_size), name, dataset))
-    _, name, dataset = min(trials)
-    return {name: dataset}
+    return min(trials)[1:]
 
 
-def contenders(
-    root: str, packed: str | None, split: str, batch_size: int
-) -> dict[str, tf.data.Dataset]:
-    """By name. Each has been checked."""
-    manifest = read_manifest(opener(root))
-    if manifest.layout != "examples":
-        raise SystemExit(f"{root} is {manifest.layout}. Pass such a dataset as --packed.")
-    specs, rows = scalar_specs(manifest), manifest.splits[split].rows
-    codec = "GZIP" if manifest.gzip_files else ""
-    records = tf.data.TFRecordDataset(shard_paths(root, manifest, split), codec).batch(4096)
-    plain = records.map(lambda rows: tf.io.parse_example(rows, specs), num_parallel_calls=2)
-    expected = functools.cache(functools.partial(checksum, plain))
-    expected(ids=False)  # it also brings the shards into the page cache, for the trial
+def _id_columns(features: dict[str, tf.Tensor], label: tf.Tensor) -> dict[str, tf.Tensor]:
+    ids = tf.unstack(features["sparse"], axis=1)
+    return {"label": label, **{f"c{number}": column for number, column in enumerate(ids)}}
 
-    found = fastest_stock(root, manifest, split, batch_size)
-    ours = functools.partial(
-        tfreader.load, split=split, batch_size=batch_size, features=list(specs), shuffle=True
-    )
-    found["tfreader"] = ours(root)
-    if packed:
-        strings = [name for name, spec in specs.items() if spec.dtype == tf.string]
-        found["tfreader, packed"] = ours(packed)
-        found[IDS] = ours(packed, encode=dict.fromkeys(strings, f"hash:{BUCKETS}"))
 
-    for name, dataset in found.items():
-        if checksum(dataset) != expected(ids=name == IDS):
+def check(root: str, manifest: Manifest, datasets: dict[str, tf.data.Dataset]) -> None:
+    specs = scalar_specs(manifest)
+    records = tf.data.TFRecordDataset(shard_paths(root, manifest, "train")).batch(BATCH)
+
+    def plain(wanted: dict[str, tf.io.FixedLenFeature]) -> tf.data.Dataset:
+        return records.map(lambda rows: tf.io.parse_example(rows, wanted), num_parallel_calls=2)
+
+    raw = checksum(plain(specs))
+    ids = checksum(plain({name: s for name, s in specs.items() if name[0] not in "if"}), ids=True)
+    for name, dataset in datasets.items():
+        if "vocabulary" in name:
+            continue
+        dataset, expected = (dataset.map(_id_columns), ids) if "ids" in name else (dataset, raw)
+        if checksum(dataset) != expected:
             raise SystemExit(f"{name!r} did not read the rows that {root} holds.")
-        if rows > batch_size and checksum(dataset.take(1)) == checksum(dataset.take(1)):
+        if checksum(dataset.take(1)) == checksum(dataset.take(1)):
             raise SystemExit(f"{name!r} began two epochs with the same batch.")
-    return found
+
+
+def rates(datasets: dict[str, tf.data.Dataset], rows: int) -> dict[str, float]:
+    """The better of two epochs. Taking turns spreads any disturbance over all contenders."""
+    rounds = [{name: time_epoch(each, rows) for name, each in datasets.items()} for _ in range(2)]
+    return {name: rows / min(turn[name] for turn in rounds) for name in datasets}
+
+
+def seconds_to_first_batch(path: Path) -> float:
+    """With the building of the reader and its dataset. The best of three."""
+
+    def once() -> float:
+        start = time.perf_counter()
+        batches = iter(tfreader.load(path, batch_size=BATCH))
+        next(batches)
+        return time.perf_counter() - start
+
+    return min(once() for _ in range(3))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("examples", help="a dataset in the examples layout")
-    parser.add_argument("--packed", help="the same rows in the packed layout")
-    parser.add_argument("--split", default="train")
-    parser.add_argument("--batch-size", type=int, default=4096)
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--json", action="store_true", help="print only rows/s by name")
-    args = parser.parse_args()
+    folder = Path(sys.argv[1])
     logging.getLogger("tfreader").setLevel(logging.ERROR)
-
-    root = locate(args.examples)
-    rows = tfreader.Reader(root, args.split).rows
-    datasets = contenders(root, args.packed, args.split, args.batch_size)
-    # Taking turns spreads any disturbance over all contenders.
-    rounds = [{k: time_epoch(d, rows) for k, d in datasets.items()} for _ in range(args.repeats)]
-    best = {name: min(timings[name] for timings in rounds) for name in datasets}
-    if args.json:
-        print(json.dumps({name: rows / timing.seconds for name, timing in best.items()}))
-        return
-    baseline = min(timing for name, timing in best.items() if name.startswith("stock"))
-    print(f"{rows:,} rows, batch {args.batch_size:,}, best of {args.repeats}")
-    print(f"{'':46}{'rows/s':>12}{'CPU µs/row':>12}{'/ best stock':>14}")
-    for name, timing in best.items():
-        rate, cost = rows / timing.seconds, timing.cpu_seconds / rows * 1e6
-        print(f"{name:46}{rate:12,.0f}{cost:12.2f}{baseline.seconds / timing.seconds:14.2f}")
+    root = locate(folder / "examples")
+    manifest = read_manifest(opener(root))
+    setting, best = fastest_stock(root, manifest, "train", BATCH)
+    datasets = {"stock tf.data": best}
+    for layout in LAYOUTS:
+        load = functools.partial(tfreader.load, folder / layout, "train")
+        datasets |= {f"{layout}, {name}": load(BATCH, **shape) for name, shape in SHAPES.items()}
+        datasets[f"{layout}, ids, batch 65,536"] = load(65_536, **SHAPES["ids"])
+    datasets["packed, ids, graph engine"] = load(BATCH, engine="graph", **SHAPES["ids"])
+    check(root, manifest, datasets)
+    found = rates(datasets, manifest.splits["train"].rows)
+    for layout in LAYOUTS:
+        lists = tfreader.Reader(folder / f"lists-{layout}", batch_size=BATCH)
+        found |= rates({f"{layout}, lists of ids": lists.dataset()}, lists.rows)
+    first = {
+        name: max(seconds_to_first_batch(folder / f"{prefix}{layout}") for layout in LAYOUTS)
+        for name, prefix in {"40 columns": "", "2,000 columns": "wide-"}.items()
+    }
+    print(json.dumps({"stock": setting, "rates": found, "first": first}))
 
 
 if __name__ == "__main__":

@@ -82,6 +82,17 @@ def wide(rows: int, random: np.random.Generator) -> pa.Table:
     return pa.table({"i0": random.integers(0, 10**6, rows), **floats})
 
 
+def lists(rows: int, random: np.random.Generator) -> pa.Table:
+    """A label, and 4 lists of ids that are 2, 5, 10 and 30 long on average."""
+    table = {"label": random.binomial(1, 0.25, rows)}
+    for mean in (2, 5, 10, 30):
+        offsets = np.append(0, np.cumsum(random.poisson(mean, rows))).astype(np.int32)
+        table[f"ids{mean}"] = pa.ListArray.from_arrays(
+            offsets, random.integers(10**7, size=offsets[-1])
+        )
+    return pa.table(table)
+
+
 def text(rows: int, random: np.random.Generator) -> pa.Table:
     """Reviews of about 400 bytes, with commas, quotes and line ends in them."""
     letters = random.integers(97, 123, (5000, 9), np.uint8)

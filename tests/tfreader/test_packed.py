@@ -61,12 +61,15 @@ def test_strings_on_either_side_of_each_width(tmp_path, monkeypatch, limit):
 
 
 @pytest.mark.parametrize(("kind", "value"), [("string", "nine byte"), ("int64", 2**40)])
-def test_statistics_that_understate_a_value_cannot_cut_it_short(tmp_path, kind, value):
+def test_statistics_that_understate_a_value_cannot_cut_it_short(tmp_path, kind, value, engine):
     write(tmp_path, kind, {"a": [value]})
     path = tmp_path / "statistics.json"
     content = json.loads(path.read_text())
     figures = content["splits"]["val"]["a"]
     figures.update({"min": 1, "max": 1, "string_lengths": {"min": 1, "max": 1, "mean": 1}})
     path.write_text(json.dumps(content))
+    if (engine, kind) == ("compiled", "string"):  # which gives strings no width
+        assert read(tmp_path) == {"a": [value.encode()]}
+        return
     with pytest.raises(tf.errors.InvalidArgumentError, match=r"statistics say|partitions"):
         read(tmp_path)

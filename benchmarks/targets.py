@@ -1,0 +1,26 @@
+"""A measured figure beside its target."""
+
+import operator
+from collections.abc import Iterable
+from typing import NamedTuple
+
+
+class Target(NamedTuple):
+    name: str
+    relation: str
+    bound: float
+    measured: float
+
+    def row(self) -> str:
+        met = _RELATIONS[self.relation](self.measured, self.bound)
+        cells = self.name, f"{self.relation} {self.bound}", f"{self.measured:.2f}"
+        return f"| {' | '.join(cells)} | {'met' if met else 'MISSED'} |"
+
+
+_RELATIONS = {"≥": operator.ge, "≤": operator.le, "<": operator.lt}
+
+
+def print_targets(title: str, targets: Iterable[Target]) -> None:
+    print(f"\n| {title} | target | measured | |\n|---|--:|--:|---|")
+    for target in targets:
+        print(target.row(), flush=True)
