@@ -20,6 +20,9 @@ _MARKS = (
 _WIDE = ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
 _AS_DIGITS = b"\0" + b"1" * 255  # not letters, whose bytes read as Chinese in the wrong order
 _RUN = re.compile(rb"[\x80-\xff]{3,}")
+# In Windows-1252 these are Æ to Í and Ü to ß. With a sign after it, as in `É®`, each is valid
+# UTF-8 by accident.
+_CHANCE_LEADS = bytes([*range(0xC6, 0xCE), *range(0xDC, 0xE0)])
 _KEEP_INVALID = "tfshards.invalid"
 codecs.register_error(_KEEP_INVALID, lambda error: ("\udcff", error.end))
 
@@ -75,6 +78,11 @@ def is_utf8(data: bytes) -> bool:
     except UnicodeDecodeError:
         return False
     return True
+
+
+def may_be_western(data: bytes) -> bool:
+    """Whether text is invalid as UTF-8, or valid in a way that Windows-1252 often is."""
+    return not data.isascii() and (any(lead in data for lead in _CHANCE_LEADS) or not is_utf8(data))
 
 
 class Transcoded:

@@ -81,7 +81,7 @@ def _late_encodings(source: Source) -> list[str]:
 
 
 def _late_encoding(source: Source, codec: str, check: Check) -> str:
-    """Of a file whose sample is ASCII, by its first bytes that are not. All parts get the same."""
+    """Of a file whose sample is ASCII, by its first bytes that are not, whichever part asks."""
     known = _late_encodings(source)
     if not known:
         with (
@@ -100,9 +100,9 @@ def _late_encoding(source: Source, codec: str, check: Check) -> str:
 
 
 def as_utf8(text: bytes, codec: str, task: PartTask) -> bytes:
-    """Of records that `open_text` gave."""
+    """Of records that `open_text` gave. Clean UTF-8 needs no search, which may read a terabyte."""
     source, encoding = task.part.file.source, task.part.file.format.encoding
-    if not encoding and not text.isascii():
+    if not encoding and charset.may_be_western(text):
         encoding = _late_encoding(source, codec, lambda: task.advance(0))
         if encoding == charset.WESTERN:
             task.cut.notes.add(LATE_WESTERN)

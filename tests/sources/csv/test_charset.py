@@ -3,6 +3,7 @@ import gzip
 import pytest
 
 from beam_jobs import JobError
+from beam_jobs.sources.csv import text as csv_text
 
 PLAIN = b"1,plain\n" * 20_000  # longer than the sample
 SIZES = [70_000, 10**7]
@@ -75,6 +76,27 @@ def test_a_bad_byte_far_ahead_of_the_first_accent_is_a_bad_row(ingest, size):
     found = ingest(text, piece_size=size, max_bad_rows=1)
     assert [row["position"] for row in found.rejected] == [20_002]
     assert "café" in found.columns["v"]
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_late_clean_utf8_starts_no_search(ingest, monkeypatch, size):
+    monkeypatch.setattr(csv_text, "_late_encoding", lambda *_: pytest.fail("read from the start"))
+    words = [*WESTERN, *OTHERS.values(), "Łódź", "😀"]
+    late = "".join(f"2,{word}\n" for word in words).encode()
+    found = ingest(b"k,v\n" + PLAIN + late, piece_size=size)
+    assert found.columns["v"][-len(words) :] == words
+
+
+@pytest.mark.parametrize("capital", "ÆÇÈÉÊËÌÍÜÝÞß")
+def test_a_piece_of_western_text_that_is_valid_utf8(ingest, capital):
+    word = f"{capital}\u2019S"
+    text = b"k,v\n" + PLAIN + f"2,{word}\n".encode("cp1252") + PLAIN + b"3,\xa35\n" * 11
+    assert word in ingest(text, piece_size=SIZES[0]).columns["v"]
+
+
+def test_late_utf8_that_could_be_western_stays_utf8(ingest):
+    found = ingest(b"k,v\n" + PLAIN + "2,București\n".encode(), piece_size=SIZES[0])
+    assert found.columns["v"][-1] == "București"
 
 
 def test_western_text_with_a_line_that_is_valid_utf8(ingest):
