@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from typing import IO, cast
 
-import numpy as np
 import pyarrow as pa
 
 from beam_jobs import storage
 from beam_jobs.adoption.survey import IndexTask, manifest_path
-from beam_jobs.encoding.examples import BLOCK_BYTES, BLOCK_ROWS
+from beam_jobs.encoding.examples import block_bounds
 from beam_jobs.encoding.parse import ExampleParser, Parsed
 from beam_jobs.encoding.summed import Summed
 from beam_jobs.folder import receipts
@@ -27,14 +26,6 @@ from tfreader.kernels.records import read_records
 _WINDOW_BYTES = 32 << 20  # of records whose statistics are taken at once
 
 
-def _entries(offsets: np.ndarray) -> Iterator[bytes]:
-    low, rows = 0, len(offsets) - 1
-    while low < rows:
-        high = min(low + BLOCK_ROWS, rows, int(offsets.searchsorted(offsets[low] + BLOCK_BYTES)))
-        yield INDEX_ENTRY.pack(high - low, offsets[high] - offsets[low])
-        low = high
-
-
 def _table(schema: Schema, parser: ExampleParser, parsed: Parsed) -> pa.Table:
     columns = {f.name: parsed.column(parser.numbers.get(f.name), f.type) for f in schema}
     return pa.table({f.name: columns[f.name].cast(arrow_type(f.type)) for f in schema})
@@ -47,7 +38,9 @@ def _ledger(task: IndexTask, contents: Contents, advance: Advance) -> Ledger:
         summed = Summed(stored)
         with inflated(cast(IO[bytes], summed), task.file.codec, source.name) as stream:
             for records in read_records(stream, _WINDOW_BYTES):
-                index += b"".join(_entries(records.offsets))
+                offsets = records.offsets
+                for low, high in block_bounds(offsets):
+                    index += INDEX_ENTRY.pack(high - low, offsets[high] - offsets[low])
                 tables = [_table(schema, parser, parsed) for parsed in parser.parse(records)]
                 accumulator.add(pa.concat_tables(tables))
                 advance(WRITTEN_ROWS, len(records))

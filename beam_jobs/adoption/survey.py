@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from beam_jobs import storage
-from beam_jobs.adoption.options import Adoption
 from beam_jobs.encoding.parse import ExampleParser, Parsed
 from beam_jobs.errors import JobError, UsageError
 from beam_jobs.folder import output
@@ -20,6 +19,7 @@ from beam_jobs.schema.schema_file import SCHEMA_NAME, format_schema
 from beam_jobs.shards.plan import Contents, Outline
 from beam_jobs.sources import compression, tfrecords
 from beam_jobs.sources.listing import Ours, Source, list_sources
+from beam_jobs.sources.options import IngestRequest
 from beam_jobs.sources.tfrecords import ExampleFile, Key
 from tfreader.format.manifest import MANIFEST_NAME, STAGING_NAME
 from tfreader.format.schema import Feature, FeatureType, Schema
@@ -62,9 +62,9 @@ def manifest_path(folder: str, path: str) -> str:
     return path
 
 
-def find_files(adoption: Adoption, advance: Advance) -> Iterator[ListedFile]:
+def find_files(request: IngestRequest, advance: Advance) -> Iterator[ListedFile]:
     """The dataset's folder may hold the files, so its own are passed over."""
-    folder = adoption.destination.output
+    inputs, folder = request.inputs, request.destination.output
     written = list(filter(writer_of, list_files(folder)))
     small = [name for name in written if name.startswith(f"{META_NAME}/")]
     ours = Ours(
@@ -72,7 +72,7 @@ def find_files(adoption: Adoption, advance: Advance) -> Iterator[ListedFile]:
         [storage.join(folder, name) for name in (MANIFEST_NAME, *output.COPIED, *small)],
         [storage.join(folder, STAGING_NAME)],
     )
-    sources, warnings = list_sources(adoption.patterns, adoption.split_from, ours)
+    sources, warnings = list_sources(inputs.patterns, inputs.split_from, ours)
     deletable = {storage.entry(storage.join(folder, name)) for name in written}
     for source in sources:
         if storage.entry(source.file.path) in deletable:
@@ -152,7 +152,7 @@ def _schema(keys: dict[str, Key], binary: set[str], exclude: Sequence[str]) -> S
 
 
 def decide(
-    parts: Iterable[Examined], adoption: Adoption, advance: Advance
+    parts: Iterable[Examined], request: IngestRequest, advance: Advance
 ) -> Iterator[Outline | IndexTask]:
     examined = sorted(parts, key=lambda each: each.listed.number)
     files = [each.file for each in examined if each.file]
@@ -160,10 +160,11 @@ def decide(
         names = (printable(each.listed.source.name) for each in examined)
         raise JobError(f"{listed(names, 3)}: no records.", "Check that these are the right files.")
     keys = tfrecords.all_keys(files)
-    schema = _schema(keys, set().union(*(each.binary for each in examined)), adoption.exclude)
-    settings = replace(adoption.settings, compression=_compression(files))
+    binary = set[str]().union(*(each.binary for each in examined))
+    schema = _schema(keys, binary, request.inputs.columns.exclude)
+    settings = replace(request.settings, compression=_compression(files))
     sources = [each.listed.source for each in examined]
-    job = Job.of(settings, adoption.destination, digest(["adopted", schema, *sources]))
+    job = Job.of(settings, request.destination, digest(["adopted", schema, *sources]))
     output.begin(job)
 
     splits = sorted({source.split for source in sources}, key=tfrecords.training_first)

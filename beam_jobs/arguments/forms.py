@@ -30,7 +30,7 @@ def flag(name: str) -> str:
 
 
 def wrong(name: str, value: object, remedy: str) -> UsageError:
-    return UsageError(f"{flag(name)}: {quoted(str(value))} will not do.", remedy)
+    return UsageError(f"{flag(name)}: {quoted(str(value))} is not a value that it takes.", remedy)
 
 
 def plain(value: Any) -> Any:
@@ -71,7 +71,7 @@ def pairs(texts: list[str], flag: str, form: str) -> Iterator[tuple[str, str]]:
             # A glob may hold `=`, but no split's name does; a column's name may, but no type.
             left, _, right = part.partition("=") if flag == "--split-from" else part.rpartition("=")
             if not left or not right:
-                raise UsageError(f"{flag}: {quoted(part)} will not do.", f"Write {form}.")
+                raise wrong(flag.removeprefix("--"), part, f"Write {form}.")
             yield left, right
 
 
@@ -136,7 +136,7 @@ def mapping(name: str, value: Any, example: str) -> dict[str, Any]:
 
 def function(name: str, value: Any) -> Any:
     if not callable(value):
-        raise UsageError(f"{name}: {quoted(repr(value))} will not do.", "Give a function.")
+        raise UsageError(f"{name}: {quoted(repr(value))} cannot be called.", "Give a function.")
     return value
 
 

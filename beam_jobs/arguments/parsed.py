@@ -10,9 +10,9 @@ from beam_jobs.arguments.splits import split_rule
 from beam_jobs.arguments.table import INHERITED, OPTIONS
 from beam_jobs.errors import UsageError
 from beam_jobs.folder.options import Destination, SplitRule, WriteSettings
-from beam_jobs.scan.options import Inputs
 from beam_jobs.schema.options import ColumnOptions
 from beam_jobs.sources.csv.options import CsvOptions
+from beam_jobs.sources.options import Inputs
 from tfreader.format.manifest import Manifest
 
 
@@ -88,9 +88,8 @@ def parse(**arguments: Any) -> Arguments:
 
 
 def _shares(rule: SplitRule) -> object:
-    shares = {
-        name: w / sum(rule.weights) for name, w in zip(rule.names, rule.weights, strict=False)
-    }
+    pairs = zip(rule.names, rule.weights, strict=False)
+    shares = {name: weight / sum(rule.weights) for name, weight in pairs}
     return shares or rule.names, rule.column, rule.thresholds
 
 

@@ -10,10 +10,10 @@ from beam_jobs.folder import output
 from beam_jobs.folder.job import Job
 from beam_jobs.folder.names import SOURCES_NAME
 from beam_jobs.objects.options import Intake
-from beam_jobs.scan.options import IngestRequest
 from beam_jobs.schema.lattice import NULL
 from beam_jobs.schema.options import ColumnOptions, Pin
 from beam_jobs.schema.schema_file import SCHEMA_NAME, parse_schema
+from beam_jobs.sources.options import IngestRequest
 from tfreader.format.checksums import read_checked
 from tfreader.format.manifest import Manifest
 from tfreader.format.schema import Feature

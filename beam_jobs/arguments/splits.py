@@ -106,7 +106,7 @@ def _read_shares(text: str) -> dict[str, str] | list[str]:
 def _read_thresholds(text: str) -> dict[str, list[str]]:
     column, _, values = text.rpartition("=")
     if not column or not values:
-        raise UsageError(f"--split-at: {quoted(text)} will not do.", "Write COLUMN=V1,V2.")
+        raise wrong("split_at", text, "Write COLUMN=V1,V2.")
     return {column: forms.items(values)}
 
 

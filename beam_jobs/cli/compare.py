@@ -193,15 +193,10 @@ def _distances(result: Comparison) -> list[str]:
         rows.append([shortened(printable(drift.feature), 48), rates, *distances, _status(drift)])
     heading, *lines = table(rows, "<>>><")
     failing = len(result.drifted)
-    rest = len(passing) - _PASSING_SHOWN
-    more = [f"and {counted(rest, 'more feature')} within the limits"] if rest > 0 else []
-    return [
-        heading,
-        *(styled(line, "red") for line in lines[:failing]),
-        *lines[failing:],
-        *more,
-        "",
-    ]
+    lines[:failing] = [styled(line, "red") for line in lines[:failing]]
+    if (rest := len(passing) - _PASSING_SHOWN) > 0:
+        lines.append(f"and {counted(rest, 'more feature')} within the limits")
+    return [heading, *lines, ""]
 
 
 def _status(drift: Drift) -> str:
@@ -226,7 +221,7 @@ def _verdict(result: Comparison) -> str:
         partly = sum(bool(drift.unmeasured) for drift in result.drifts)
         caveat = f", but a limit was not measured for {partly:,}" if partly else ""
         return styled(f"Passed: no drift past the limits in {compared}{caveat}.", "green")
-    reasons = [f"drift in {len(result.drifted):,} of {compared}"] * bool(result.drifted)
+    reasons = [f"drift in {len(result.drifted):,} of {compared}"] if result.drifted else []
     if result.schema_changes and not result.allow_schema_changes:
         reasons.append(counted(result.schema_changes, "schema change"))
     return styled(f"Failed: {', and '.join(reasons)}.", "red")

@@ -17,10 +17,9 @@ from tfreader.format.text import byte_size, counted
 
 def dry_run(arguments: Arguments) -> int:
     request, _ = make_request(arguments)
-    listed = discover(request, unwatched)
-    surveyed = survey(
-        (o for batch in listed for o in open_sources(batch, request, unwatched)), request
-    )
+    batches = discover(request, unwatched)
+    opened = (each for batch in batches for each in open_sources(batch, request, unwatched))
+    surveyed = survey(opened, request)
     if surveyed is None:
         print_lines(["No source is new: the job would do nothing."])
         return 0

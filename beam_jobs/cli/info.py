@@ -92,10 +92,9 @@ def _overview(
     findings: Iterable[Finding],
 ) -> list[str]:
     facts = [counted(manifest.rows, "row"), counted(len(manifest.schema), "feature")]
-    facts += ["shuffled" if manifest.shuffled else "in source order"]
-    facts += [manifest.layout] * (manifest.layout != "examples")
-    facts += [manifest.compression] * (manifest.compression != "none")
-    facts += [f"version {manifest.version}"] * (manifest.version > 1)
+    facts.append("shuffled" if manifest.shuffled else "in source order")
+    details = manifest.layout, manifest.compression, f"version {manifest.version}"
+    facts += [each for each in details if each not in ("examples", "none", "version 1")]
     return [
         f"{styled(printable(path), 'bold')}: {', '.join(facts)}",
         "",
@@ -153,10 +152,8 @@ def _attention(manifest: Manifest, findings: list[Finding]) -> list[str]:
 def _feature(feature: Feature, statistics: Statistics, split: str) -> list[str]:
     columns = [words.details(of[feature.name], feature.type) for of in statistics.values()]
     lines = [f"{styled(printable(feature.name), 'bold')}: {feature.type}", ""]
-    lines += [
-        *table([["", *statistics], *words.side_by_side(columns)], "<" + ">" * len(columns)),
-        "",
-    ]
+    rows = [["", *statistics], *words.side_by_side(columns)]
+    lines += [*table(rows, "<" + ">" * len(columns)), ""]
     figures, scalar = statistics[split][feature.name], feature.type.scalar
     if figures.histogram and not words.is_categorical(feature.type):
         edges, counts = figures.histogram

@@ -71,9 +71,7 @@ def print_summary(outcome: Outcome | Submission, shown_path: str, seconds: float
     if pieces := outcome.counters[REUSED_PIECES]:
         shards = counted(outcome.counters[REUSED_SHARDS], "shard")
         notes.append(f"Reused {counted(pieces, 'piece')} and {shards} of an earlier attempt.")
-    load = (
-        f"tfreader.load({_literal(shown_path)}, {_literal(main_split(manifest))}, batch_size=256)"
-    )
+    arguments = f"{_literal(shown_path)}, {_literal(main_split(manifest))}, batch_size=256"
     print_lines(
         [
             styled(f"{did} in {duration(seconds)}.", "bold"),
@@ -83,6 +81,6 @@ def print_summary(outcome: Outcome | Submission, shown_path: str, seconds: float
             "",
             f"Look:  tfshards info {printable(shlex.quote(shown_path))}"
             f"   (or open {path.rstrip('/')}/{REPORT_FILE})",
-            f"Read:  {load}",
+            f"Read:  tfreader.load({arguments})",
         ]
     )

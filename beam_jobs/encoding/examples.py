@@ -41,6 +41,15 @@ def check_size(size: int) -> None:
         )
 
 
+def block_bounds(offsets: np.ndarray, most_rows: int = BLOCK_ROWS) -> Iterator[tuple[int, int]]:
+    """The range of rows of each block. `offsets` has the bytes before each row, and their total."""
+    low, rows = 0, len(offsets) - 1
+    while low < rows:
+        high = min(low + most_rows, rows, int(offsets.searchsorted(offsets[low] + BLOCK_BYTES)))
+        yield low, high
+        low = high
+
+
 def _describe(column: pa.Array, key: int, key_size: int) -> tuple[int, ...]:
     """A row of the matrix that the kernels read."""
     own = column.buffers()
@@ -72,10 +81,7 @@ def encode_examples(schema: Schema, columns: Sequence[pa.Array], rows: int) -> I
     kernels.measure(matrix, sizes)
     check_size(sizes.max(initial=0))
     kernels.locate(sizes, offsets)
-    low = 0
-    while low < rows:
-        high = min(low + BLOCK_ROWS, rows, int(offsets.searchsorted(offsets[low] + BLOCK_BYTES)))
+    for low, high in block_bounds(offsets):
         data = allocate(offsets[high] - offsets[low])
         kernels.write(matrix, sizes, offsets, address(cursors), low, high, address(data))
         yield Block(high - low, data)
-        low = high

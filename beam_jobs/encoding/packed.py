@@ -9,7 +9,7 @@ from isal import isal_zlib
 
 from beam_jobs.buffers import allocate
 from beam_jobs.encoding import packed_kernels as kernels
-from beam_jobs.encoding.examples import BLOCK_BYTES, Block, check_size
+from beam_jobs.encoding.examples import Block, block_bounds, check_size
 from beam_jobs.encoding.wire import delimited, start_of, varint, wire_values
 from tfreader.format.packed import GZIP_KEY, ROWS_KEY
 from tfreader.format.schema import Feature, Schema
@@ -90,10 +90,9 @@ def encode_packed(schema: Schema, columns: Sequence[pa.Array], rows: int) -> Ite
     ]
 
     # Blocks are cut by their decoded size, which is what bounds a reader's memory.
-    ends, low = allocate(rows + 1, np.int64), 0
+    ends = allocate(rows + 1, np.int64)
     kernels.measure(matrix, ends)
-    while low < rows:
-        high = min(low + PACKED_ROWS, rows, int(ends.searchsorted(ends[low] + BLOCK_BYTES)))
+    for low, high in block_bounds(ends, PACKED_ROWS):
         size = int(ends[high] - ends[low])
         room = size + size // 32 + overhead
         needs = [each * (bounds[high] - bounds[low]) for bounds, each in scratches]
@@ -102,7 +101,6 @@ def encode_packed(schema: Schema, columns: Sequence[pa.Array], rows: int) -> Ite
         data, at = _opened(_rows_entry(high - low), room)
         end = kernels.put_features(matrix, low, high, address(scratch), address(parts), at)
         yield Block(high - low, _closed(data, end))
-        low = high
 
 
 def deflated(block: Block) -> Block:

@@ -40,10 +40,8 @@ def unpack(content: bytes) -> Any:
 
 
 def save(job: Job, receipt_id: int, value: object) -> None:
-    content = pack(value)
-    with storage.store(job.staging).create(
-        job.staged_path(receipt_id, "receipt"), durable=False
-    ) as stream:
+    content, path = pack(value), job.staged_path(receipt_id, "receipt")
+    with storage.store(path).create(path, durable=False) as stream:
         stream.write(crc32c(content).to_bytes(4, "little"))
         stream.write(content)
 

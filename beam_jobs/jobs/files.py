@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Iterator
 from functools import partial
 
-from beam_jobs.adoption.options import Adoption
 from beam_jobs.arguments.parsed import Arguments
 from beam_jobs.arguments.request import existing_pins, make_request
 from beam_jobs.errors import Unavailable
@@ -14,6 +13,7 @@ from beam_jobs.objects.options import Transform
 from beam_jobs.pipeline import graph
 from beam_jobs.pipeline.adopt import adopt
 from beam_jobs.runners.launch import Launch
+from beam_jobs.sources.options import IngestRequest
 
 
 @contextlib.contextmanager
@@ -35,8 +35,6 @@ def prepare_ingest(arguments: Arguments, how: Launch) -> Iterator[Ready]:
 
 @contextlib.contextmanager
 def prepare_adopt(arguments: Arguments, how: Launch) -> Iterator[Ready]:
-    what, settings = arguments.inputs, arguments.settings
     where, _ = output.inspect(arguments.destination)
-    state_memory_need(settings.vocab_size)
-    adoption = Adoption(what.patterns, what.split_from, what.columns.exclude, settings, where)
-    yield partial(adopt, adoption), None
+    state_memory_need(arguments.settings.vocab_size)
+    yield partial(adopt, IngestRequest(arguments.inputs, arguments.settings, where)), None

@@ -86,19 +86,19 @@ def _stage_here(
 
 
 def _stage_inputs(
-    inputs: list[Any], reading: ReadFunction, intake: Intake, how: Launch, report: Report
+    inputs: list[Any], read: ReadFunction, intake: Intake, how: Launch, report: Report
 ) -> Build:
     chosen = how.options.get_all_options(drop_default=True)
     if not how.is_local or "direct_running_mode" in chosen:
-        return partial(graph.read_and_write, inputs, reading, intake)
+        return partial(graph.read_and_write, inputs, read, intake)
     workers = how.local_workers or chosen.get("direct_num_workers") or default_workers()
 
     def staging(advance: Advance) -> Generator[Sighted, None, None]:
         if (count := min(workers, len(inputs))) > 1:
-            yield from read_inputs(inputs, intake, reading, count, advance)
+            yield from read_inputs(inputs, intake, read, count, advance)
         else:
             for numbered in enumerate(inputs):
-                yield from read_input(numbered, intake, reading, advance)
+                yield from read_input(numbered, intake, read, advance)
 
     return _stage_here(staging, intake, report)
 
@@ -113,8 +113,8 @@ def _prepare(
     try:
         with calls.unwrapped(), checked_if_stopped(intake.job):
             if "read" in arguments.values:
-                reading = ReadFunction(arguments.values["read"], chooser, calls)
-                yield _stage_inputs(list(source), reading, intake, how, report), old
+                read = ReadFunction(arguments.values["read"], chooser, calls)
+                yield _stage_inputs(list(source), read, intake, how, report), old
             else:
                 batches = source_batches(source, "the source", chooser)
                 yield _stage_here(partial(stage, batches, intake, 0), intake, report), old

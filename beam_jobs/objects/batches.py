@@ -240,6 +240,13 @@ class Batcher:
             return [RowBatch(start, len(rows), gather(rows), np.array(shards) if shards else None)]
 
 
+def batched(elements: Iterable[Any], source: str, chooser: Chooser | None) -> Iterator[RowBatch]:
+    batcher = Batcher(source, chooser)
+    for element in elements:
+        yield from batcher.add(element)
+    yield from batcher.flush()
+
+
 def _joined(batches: Sequence[RowBatch]) -> RowBatch:
     start, count = batches[0].start, sum(batch.count for batch in batches)
     gaps = [Column(pa.nulls(batch.count), Kind()) for batch in batches]

@@ -82,7 +82,7 @@ def _lists(lengths: np.ndarray, items: pa.Array, absent: np.ndarray | None) -> p
     return pa.ListArray.from_arrays(offsets.astype(np.int32), items, mask=mask)
 
 
-def listed(lengths: np.ndarray, items: Column, absent: np.ndarray | None = None) -> Column:
+def lists_of(lengths: np.ndarray, items: Column, absent: np.ndarray | None = None) -> Column:
     """Lists of so many of `items` each. They are tensors if all have one shape."""
     present, inner = lengths if absent is None else lengths[~absent], items.kind
     fixed = inner.scalar != "null" and len(present) and present.min() == present.max()
@@ -100,7 +100,7 @@ def tensors(stack: np.ndarray, flat: Column) -> Column:
         lengths = np.full(len(stack), math.prod(sizes))
         return Column(_lists(lengths, flat.array, None), replace(flat.kind, sizes=sizes))
     for level in range(len(sizes), 0, -1):
-        flat = listed(np.full(math.prod(stack.shape[:level]), stack.shape[level]), flat)
+        flat = lists_of(np.full(math.prod(stack.shape[:level]), stack.shape[level]), flat)
     if flat.kind.scalar == "null":
         return flat
     return Column(flat.array, replace(flat.kind, sizes=tuple(size or None for size in sizes)))
@@ -125,7 +125,7 @@ def _observed(array: pa.Array) -> Column:
     if not pa.types.is_list(array.type) or array.null_count == len(array):
         return scalars(array)
     lengths = pc.list_value_length(array).fill_null(0).to_numpy()
-    return listed(lengths, _observed(array.flatten()), casts.flags(array.is_null()))
+    return lists_of(lengths, _observed(array.flatten()), casts.flags(array.is_null()))
 
 
 def from_arrow(name: str, array: pa.Array) -> Iterator[tuple[str, Column]]:

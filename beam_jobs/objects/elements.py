@@ -17,7 +17,7 @@ from beam_jobs.objects.columns import (
     Column,
     concatenated,
     feature_name,
-    listed,
+    lists_of,
     numbers,
     scalars,
     tensors,
@@ -149,7 +149,7 @@ def _arrays(values: Sequence[np.ndarray]) -> Column:
         return tensors(stack, numbers(stack.reshape(-1)))
     column = numbers(np.concatenate([value.reshape(-1) for value in values]))
     for level in reversed(range(shapes.shape[1])):
-        column = listed(np.repeat(shapes[:, level], shapes[:, :level].prod(axis=1)), column)
+        column = lists_of(np.repeat(shapes[:, level], shapes[:, :level].prod(axis=1)), column)
     return column
 
 
@@ -191,7 +191,7 @@ def _alike(values: Sequence[Any], path: KeyPath, inside: bool) -> Columns:
     if isinstance(first, list | tuple):
         lengths = np.fromiter(map(len, values), np.int64, len(values))
         items = gather(list(itertools.chain.from_iterable(values)), path, inside=True)
-        return {own: listed(lengths, column) for own, column in items.items()}
+        return {own: lists_of(lengths, column) for own, column in items.items()}
     if isinstance(first, np.ndarray):
         return {path: _arrays(values)}
     if isinstance(first, np.generic):

@@ -27,19 +27,19 @@ def _share(*values: Any) -> None:
 
 
 def _read(numbered: tuple[int, Any]) -> tuple[list[Sighted], Counter[str]]:
-    (intake, reading), counters = _SHARED, Counter[str]()
+    (intake, read), counters = _SHARED, Counter[str]()
     try:
-        sighted = read_input(numbered, intake, reading, lambda name, n: counters.update({name: n}))
+        sighted = read_input(numbered, intake, read, lambda name, n: counters.update({name: n}))
         return list(sighted), counters
     except Raised as error:  # its text holds the original, if that can travel
         raise JobError(str(error)) from None
 
 
 def read_inputs(
-    inputs: Sequence[Any], intake: Intake, reading: ReadFunction, workers: int, advance: Advance
+    inputs: Sequence[Any], intake: Intake, read: ReadFunction, workers: int, advance: Advance
 ) -> Iterator[Sighted]:
     """In any order. The first failure stops every worker."""
-    pool = loky.ProcessPoolExecutor(workers, initializer=_share, initargs=(intake, reading))
+    pool = loky.ProcessPoolExecutor(workers, initializer=_share, initargs=(intake, read))
     tasks, running = enumerate(inputs), set[Future[Any]]()
     try:
         while True:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -10,7 +11,7 @@ from beam_jobs.objects.batches import located
 from beam_jobs.objects.columns import collision
 from beam_jobs.objects.kinds import LARGE, RAGGED, Kind, Unfit, join
 from beam_jobs.objects.options import Intake
-from beam_jobs.schema.column_notes import capped, column_warnings
+from beam_jobs.schema.column_notes import capped, column_warnings, subjects
 from beam_jobs.schema.evidence import Evidence, Place, merged
 from beam_jobs.schema.inference import TEXTS, Reading
 from beam_jobs.schema.naming import Rule, check_keys, name_columns
@@ -47,10 +48,7 @@ Sightings = Mapping[str, Sighting]
 
 def add_sightings(parts: Iterable[Sightings]) -> Sightings:
     """Associative and commutative."""
-    total: Sightings = {}
-    for part in parts:
-        total = merged(total, part, Sighting.__add__)
-    return total
+    return functools.reduce(merged, parts, {})
 
 
 def check_structure(seen: Sightings) -> None:
@@ -108,7 +106,8 @@ def conclude(seen: Sightings, intake: Intake) -> Contents:
         raise JobError("The rows hold no feature: each is None or empty.", "Check the source.")
     rules: Mapping[str, Rule] = {}
     if names or options.pins:
-        lenient = replace(options, appending=job.destination.append, key=options.key * bool(names))
+        key = options.key if names else ""
+        lenient = replace(options, appending=job.destination.append, key=key)
         rules = name_columns({names: ""}, lenient).rules
     rules = {name: rule for name, rule in rules.items() if rule.written}
     types = {name: each.kind.type for name, each in seen.items()}
@@ -119,7 +118,7 @@ def conclude(seen: Sightings, intake: Intake) -> Contents:
     check_keys(schema)
     leaves = [_leaf(feature, seen.get(feature.name), intake) for feature in schema]
     finals = {feature.name: Reading(feature.type) for feature in schema if feature.name in seen}
-    losses = column_warnings(finals, {name: seen[name].evidence for name in finals}, rules)
+    losses = column_warnings(subjects(finals, {n: seen[n].evidence for n in finals}, rules))
     warnings = (*intake.warnings, *capped(_mixtures(seen, rules), "column"), *losses)
     files = {**intake.files, SCHEMA_NAME: job.write_meta(SCHEMA_NAME, format_schema(schema, rules))}
     listed_leaves = tuple(leaf for leaf in leaves if leaf != Leaf.plain(leaf.feature))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from beam_jobs.errors import UsageError
-from beam_jobs.objects.batches import Batcher, Chooser, RowBatch, is_table
+from beam_jobs.objects.batches import Chooser, RowBatch, batched, is_table
 from beam_jobs.objects.tf_data import dataset_batches, is_dataset
 
 
@@ -38,9 +38,5 @@ def check_source(source: Any, name: str) -> None:
 def source_batches(source: Any, name: str, chooser: Chooser | None = None) -> Iterator[RowBatch]:
     """One pass. `name` is what messages call the source."""
     if is_dataset(source):
-        yield from dataset_batches(source, name, chooser)
-        return
-    batcher = Batcher(name, chooser)
-    for element in [source] if is_table(source) else source:
-        yield from batcher.add(element)
-    yield from batcher.flush()
+        return dataset_batches(source, name, chooser)
+    return batched([source] if is_table(source) else source, name, chooser)

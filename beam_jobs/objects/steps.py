@@ -37,11 +37,11 @@ def begin(intake: Intake, advance: Advance) -> Iterator[Intake]:
 
 
 def read_input(
-    numbered: tuple[int, Any], intake: Intake, reading: ReadFunction, advance: Advance
+    numbered: tuple[int, Any], intake: Intake, read: ReadFunction, advance: Advance
 ) -> Iterator[Sighted]:
-    (number, given), calls, chooser = numbered, reading.calls, reading.chooser
+    (number, given), calls, chooser = numbered, read.calls, read.chooser
     name = f"read({as_written(given, 200)})"
-    source = calls.call(name, reading.function, given)
+    source = calls.call(name, read.function, given)
     check_source(source, f"What {name} returned")
     if chooser:
         chooser = replace(chooser, function=functools.partial(calls.call, name, chooser.function))

@@ -39,11 +39,10 @@ def staged_tables(staged: Staged, contents: Contents) -> Iterator[tuple[str, pa.
 def review(files: Iterable[Staged], contents: Contents, advance: Advance) -> Iterator[Staged]:
     """Apply the limit on bad rows, and log what a dataset's summary would say."""
     staged, log = sorted(files, key=lambda file: file.order), logging.getLogger("beam_jobs")
-    rejects = [file.rejects for file in staged]
     good = sum(portion.rows for file in staged for portion in file.portions)
-    check_total(rejects, good, contents.job.settings.max_bad_rows)
-    if first := next((each.first for each in rejects if each.first), None):
-        bad = counted(sum(each.count for each in rejects), "bad row")
+    total = check_total([file.rejects for file in staged], good, contents.job.settings.max_bad_rows)
+    if first := total.first:
+        bad = counted(total.count, "bad row")
         log.warning("Left out %s. The first is %s: %s.", bad, first.place, first.reason)
     for warning in contents.warnings:
         log.warning("%s", warning)

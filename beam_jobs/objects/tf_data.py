@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from beam_jobs.errors import UsageError
-from beam_jobs.objects.batches import BATCH_BYTES, BATCH_ROWS, Batcher, Chooser, RowBatch, located
-from beam_jobs.objects.columns import Column, listed, numbers, scalars, tensors
+from beam_jobs.objects.batches import BATCH_BYTES, BATCH_ROWS, Chooser, RowBatch, batched, located
+from beam_jobs.objects.columns import Column, lists_of, numbers, scalars, tensors
 from beam_jobs.objects.kinds import RAGGED
 from beam_jobs.schema.casts import as_text
 from beam_jobs.schema.evidence import Place
@@ -58,7 +58,7 @@ def _column(tensor: Any) -> Column:
     values = scalars(pa.array(flat, pa.binary())) if flat.dtype == object else numbers(flat)
     column = tensors(stack, values)
     for splits in getattr(tensor, "nested_row_splits", ())[::-1]:
-        column = listed(np.diff(splits.numpy()), column)
+        column = lists_of(np.diff(splits.numpy()), column)
     return column
 
 
@@ -84,13 +84,6 @@ def _whole_batches(dataset: Any, specs: list[Any], source: str) -> Iterator[RowB
         start = start.shifted(count)
 
 
-def _single_rows(dataset: Any, source: str, chooser: Chooser | None) -> Iterator[RowBatch]:
-    batcher = Batcher(source, chooser)
-    for element in dataset.as_numpy_iterator():
-        yield from batcher.add(element)
-    yield from batcher.flush()
-
-
 def dataset_batches(dataset: Any, source: str, chooser: Chooser | None) -> Iterator[RowBatch]:
     specs = dict(_walk(dataset.element_spec))
     if dataset.cardinality() == _INFINITE:
@@ -100,7 +93,7 @@ def dataset_batches(dataset: Any, source: str, chooser: Chooser | None) -> Itera
     if specs and chooser is None and all(map(_is_small, specs.values())):
         batches = _whole_batches(dataset, list(specs.values()), source)
     else:
-        batches = _single_rows(dataset, source, chooser)
+        batches = batched(dataset.as_numpy_iterator(), source, chooser)
     for batch in batches:
         columns = {path: _as_declared(c, specs.get(path)) for path, c in batch.columns.items()}
         yield replace(batch, columns=columns)

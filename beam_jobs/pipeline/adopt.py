@@ -4,22 +4,22 @@ import apache_beam as beam
 
 from beam_jobs.adoption import survey
 from beam_jobs.adoption.index import index_file
-from beam_jobs.adoption.options import Adoption
 from beam_jobs.pipeline.graph import CommitShards
 from beam_jobs.pipeline.transforms import Apply, Gather, Only, Spread, Start, side
 from beam_jobs.pipeline.watcher import Watcher
 from beam_jobs.shards.plan import Outline
+from beam_jobs.sources.options import IngestRequest
 
 
-def adopt(adoption: Adoption, pipeline: beam.Pipeline, watcher: Watcher) -> beam.PCollection:
+def adopt(request: IngestRequest, pipeline: beam.Pipeline, watcher: Watcher) -> beam.PCollection:
     decided = (
         pipeline
-        | "Adoption" >> Start(adoption)
+        | "Request" >> Start(request)
         | "List" >> Apply(survey.find_files, watcher)
         | "SpreadFiles" >> Spread(lambda found: found.number)
         | "Examine" >> Apply(survey.examine, watcher)
         | "GatherFiles" >> Gather()
-        | "Decide" >> Apply(survey.decide, watcher, adoption)
+        | "Decide" >> Apply(survey.decide, watcher, request)
     )
     outline = decided | "Outline" >> Only(Outline)
     contents = outline | "Contents" >> beam.Map(lambda each: each.contents)

@@ -14,8 +14,8 @@ from beam_jobs.pipeline.graph import ScanSources, WriteStaged
 from beam_jobs.pipeline.objects import Begin, Describe, StageElements
 from beam_jobs.pipeline.transforms import Apply, Gather, Spread, side
 from beam_jobs.pipeline.watcher import NOBODY
-from beam_jobs.scan.options import IngestRequest
 from beam_jobs.shards.plan import Contents
+from beam_jobs.sources.options import IngestRequest
 from beam_jobs.staging.stager import Staged
 
 

@@ -11,12 +11,12 @@ from beam_jobs.pipeline.objects import ApplyTransform, Begin, Describe
 from beam_jobs.pipeline.transforms import Apply, Gather, Keyed, Only, Spread, Start, side
 from beam_jobs.pipeline.watcher import Watcher
 from beam_jobs.scan import discover, reconcile, steps
-from beam_jobs.scan.options import IngestRequest
 from beam_jobs.scan.piece import Findings, scan
 from beam_jobs.scan.survey import Survey
 from beam_jobs.shards import write
 from beam_jobs.shards.commit import commit
 from beam_jobs.shards.plan import Contents, Outline, ShardTask, plan
+from beam_jobs.sources.options import IngestRequest
 from beam_jobs.sources.pieces import Piece
 from beam_jobs.staging.rejects import RejectsTask, write_rejects
 from beam_jobs.staging.stager import Staged
@@ -127,7 +127,7 @@ def write_staged(
 
 def read_and_write(
     inputs: list[Any],
-    reading: ReadFunction,
+    read: ReadFunction,
     intake: Intake,
     pipeline: beam.Pipeline,
     watcher: Watcher,
@@ -139,7 +139,7 @@ def read_and_write(
         | beam.Impulse()
         | "Inputs" >> beam.FlatMap(lambda _: enumerate(inputs)).with_output_types(Any)
         | "SpreadInputs" >> Spread(lambda numbered: numbered[0])
-        | "Read" >> Apply(read_input, watcher, begun, reading)
+        | "Read" >> Apply(read_input, watcher, begun, read)
         | "Describe" >> Describe(begun, watcher)
         | "Write" >> WriteStaged(watcher)
     )

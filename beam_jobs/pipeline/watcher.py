@@ -7,14 +7,13 @@ and all else is skipped.
 
 from __future__ import annotations
 
-import contextlib
 import json
 import logging
 import threading
 import uuid
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from weakref import WeakValueDictionary
 
 from beam_jobs import storage
 from beam_jobs.folder.job import Job
@@ -24,7 +23,7 @@ from beam_jobs.folder.output import read_optional
 # A step's number in the pipeline, and its element's place among that step's.
 Position = tuple[int, int]
 
-_MONITORS: dict[str, Monitor] = {}
+_MONITORS: WeakValueDictionary[str, Monitor] = WeakValueDictionary()
 
 
 class Stopped(BaseException):
@@ -39,14 +38,7 @@ class Monitor:
         self.failure: BaseException | None = None
         self._failed_at: Position = (0, 0)
         self._lock = threading.Lock()
-
-    @contextlib.contextmanager
-    def reachable(self) -> Iterator[None]:
         _MONITORS[self.name] = self
-        try:
-            yield
-        finally:
-            del _MONITORS[self.name]
 
     def fail(self, position: Position, error: BaseException) -> None:
         with self._lock:

@@ -80,7 +80,7 @@ def _drain(pipeline: beam.Pipeline, monitor: Monitor, report: Report) -> None:
         raise
 
 
-def settle_failure(job: Job, failure: JobError) -> None:
+def withdraw_failed(job: Job, failure: JobError) -> None:
     """Returns only if the job has committed, in this run or in someone else's meanwhile."""
     where = job.destination
     with contextlib.suppress(JobError, OSError):
@@ -102,13 +102,13 @@ def run_locally(
     direct, monitor = options.view_as(DirectOptions), Monitor()
     if workers or "direct_num_workers" not in options.get_all_options(drop_default=True):
         direct.direct_num_workers = workers or default_workers()
-    with quiet(), monitor.reachable():
+    with quiet():
         pipeline = beam.Pipeline(FnApiRunner(), options)
         build(pipeline, Watcher(monitor.name))
         _drain(pipeline, monitor, report)
     failure = monitor.failure
     if isinstance(failure, JobError) and not isinstance(failure, Unavailable) and monitor.job:
-        settle_failure(monitor.job, failure)
+        withdraw_failed(monitor.job, failure)
     elif failure:
         raise failure
     return monitor.snapshot()

@@ -1,7 +1,6 @@
 """List a job's sources and probe them, in batches that workers can share."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,11 +8,12 @@ from beam_jobs import storage
 from beam_jobs.folder.names import list_files, marker_root, staging_root, writer_of
 from beam_jobs.folder.output import COPIED
 from beam_jobs.progress import READ_BYTES, Advance
-from beam_jobs.scan.options import IngestRequest
 from beam_jobs.scan.seen import read_seen, unseen
 from beam_jobs.sources.formats import Probed, probe
 from beam_jobs.sources.listing import Ours, Source, list_sources
+from beam_jobs.sources.options import IngestRequest
 from beam_jobs.sources.table import EmptyFile
+from beam_jobs.storage.store import overlapped
 from tfreader.format.manifest import MANIFEST_NAME
 
 _BATCH, _BATCH_BYTES = 200, 256 << 20  # a TFRecord file is probed to its end
@@ -62,11 +62,8 @@ def open_sources(batch: Listed, request: IngestRequest, advance: Advance) -> Ite
         advance(READ_BYTES, 0)
         return probe(source, request.inputs.csv, lambda: advance(READ_BYTES, 0))
 
-    if any(storage.is_remote(source.file.path) for source in batch.sources):
-        with ThreadPoolExecutor(_PROBERS) as pool:
-            found = list(pool.map(look, batch.sources))
-    else:
-        found = list(map(look, batch.sources))
+    is_remote = any(storage.is_remote(source.file.path) for source in batch.sources)
+    found = overlapped(look, batch.sources, _PROBERS if is_remote else 1)
     formats: dict[Any, Any] = {}  # equal formats become one object, which is pickled once
     files = tuple(
         file

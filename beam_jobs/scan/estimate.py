@@ -29,10 +29,6 @@ class Estimate:
     findings: Findings
 
 
-def _weight(piece: Piece) -> int:
-    return sum(part.weight for part in piece.parts)
-
-
 def _sampled(pieces: list[Piece]) -> Iterator[tuple[Piece, int]]:
     """Pieces, each with the bytes that it stands for: those of the pieces up to the next."""
     groups: dict[str, list[Piece]] = {}
@@ -42,24 +38,21 @@ def _sampled(pieces: list[Piece]) -> Iterator[tuple[Piece, int]]:
         count = min(_PIECES, len(group))
         for number in range(count):
             some = group[len(group) * number // count : len(group) * (number + 1) // count]
-            yield some[0], sum(map(_weight, some))
+            yield some[0], sum(each.weight for each in some)
 
 
 def _sample(piece: Piece, weight: int, survey: Survey) -> Iterator[Estimate]:
     """Estimates for each chunk, until some megabytes have been read."""
-    read, rules, settings = [0], survey.staging.columns, survey.job.settings
+    read, staging, settings = [0], survey.staging, survey.job.settings
     found, memory = [], 0
-    reader = PieceReader(piece, survey.csv, read.append, survey.staging.defaults)
+    reader = PieceReader(piece, survey.csv, read.append, staging.defaults)
     for number, rows in enumerate(reader.chunks()):
-        chunk = convert(rows, rules, survey.staging.key, None)
-        counts = np.bincount(
-            assign(chunk, survey.staging, piece.index, number), minlength=len(survey.staging.splits)
-        )
-        schema, columns = chunk.features(rules)
+        chunk = convert(rows, staging.columns, staging.key, None)
+        splits = assign(chunk, staging, piece.index, number)
+        counts = np.bincount(splits, minlength=len(staging.splits))
+        schema, columns = chunk.features(staging.columns)
         batch = as_batch(schema, columns, chunk.rows.count)
-        size = (
-            encoded_size(schema, batch, settings.layout, settings.compression) if len(batch) else 0
-        )
+        size = len(batch) and encoded_size(schema, batch, settings.layout, settings.compression)
         bad = next(iter(chunk.rows.bad), None) if piece.parts[0].confirmed else None
         evidence = {name: column.evidence for name, column in chunk.columns.items()}
         found.append((counts, size, batch.nbytes, bad, Findings(evidence)))
@@ -68,10 +61,7 @@ def _sample(piece: Piece, weight: int, survey: Survey) -> Iterator[Estimate]:
     scale = weight / max(sum(read), 1)
     for counts, size, memory, bad, findings in found:
         yield Estimate(
-            rows={
-                name: round(n * scale)
-                for name, n in zip(survey.staging.splits, counts, strict=True)
-            },
+            rows={name: round(n * scale) for name, n in zip(staging.splits, counts, strict=True)},
             output_bytes=round(size * scale),
             staged_bytes=round(memory * scale),
             sampled_rows=int(counts.sum()),

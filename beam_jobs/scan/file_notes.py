@@ -10,6 +10,8 @@ from beam_jobs.sources.csv.options import CsvOptions
 from beam_jobs.sources.table import EmptyFile, Table, Targets
 from tfreader.format.text import counted, listed, printable, quoted
 
+Matched = Sequence[tuple[Table, Targets]]  # files, each with the features of its columns
+
 _MOST_NAMED = 5
 _SPLIT_WORD = re.compile(r"(?<![a-z])(train|test|val|valid|validation|eval|dev)(?![a-z])")
 
@@ -28,9 +30,7 @@ def _grouped(pairs: Iterable[tuple[str, str]]) -> Iterator[str]:
     return capped((f"{_files(names)}: {text}" for text, names in groups.items()), "group")
 
 
-def _of_formats(
-    files: Sequence[tuple[Table, Targets]], say: Callable[[Table, Targets], tuple[str, ...]]
-) -> Iterator[str]:
+def _of_formats(files: Matched, say: Callable[[Table, Targets], tuple[str, ...]]) -> Iterator[str]:
     """What the formats say of their own files, topic by topic."""
     topics: dict[tuple[type, int], list[tuple[str, str]]] = {}
     for file, targets in files:
@@ -40,7 +40,7 @@ def _of_formats(
         yield from _grouped(pairs)
 
 
-def _lacking(files: Sequence[tuple[Table, Targets]], features: Sequence[str]) -> Iterator[str]:
+def _lacking(files: Matched, features: Sequence[str]) -> Iterator[str]:
     notes, wanted = {}, set(features)
     for targets in {targets for _, targets in files}:
         present = wanted.intersection([*targets.columns, *targets.partitions])
@@ -54,10 +54,7 @@ def _lacking(files: Sequence[tuple[Table, Targets]], features: Sequence[str]) ->
 
 
 def file_notes(
-    files: Sequence[tuple[Table, Targets]],
-    empty: Sequence[EmptyFile],
-    features: Sequence[str],
-    options: CsvOptions,
+    files: Matched, empty: Sequence[EmptyFile], features: Sequence[str], options: CsvOptions
 ) -> Iterator[str]:
     yield from _of_formats(files, lambda file, targets: file.notes(targets, options))
     yield from _lacking(files, features)
@@ -79,7 +76,7 @@ def _merged_splits(files: Sequence[Table]) -> Iterator[str]:
         )
 
 
-def _unrelated(files: Sequence[tuple[Table, Targets]]) -> Iterator[str]:
+def _unrelated(files: Matched) -> Iterator[str]:
     first: Mapping[Targets, Table] = {targets: file for file, targets in reversed(files)}
     reference = files[0][1].kept.keys()
     for targets, file in first.items():
@@ -92,9 +89,7 @@ def _unrelated(files: Sequence[tuple[Table, Targets]]) -> Iterator[str]:
             return
 
 
-def file_warnings(
-    files: Sequence[tuple[Table, Targets]], empty: Sequence[EmptyFile], options: CsvOptions
-) -> Iterator[str]:
+def file_warnings(files: Matched, empty: Sequence[EmptyFile], options: CsvOptions) -> Iterator[str]:
     yield from _of_formats(files, lambda file, targets: file.warnings(targets, options))
     yield from _merged_splits([file for file, _ in files])
     yield from _unrelated(files)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from beam_jobs.folder import receipts
@@ -22,10 +22,7 @@ from beam_jobs.staging.convert import convert
 from beam_jobs.staging.stager import Staged, staged_file
 
 Finals = Mapping[str, Reading]
-
-
-def _first(names: Iterable[str]) -> tuple[str, ...]:
-    return tuple(sorted(set(names))[:20])
+_MOST_FILES = 20  # that are kept for a note
 
 
 @dataclass(frozen=True)
@@ -38,9 +35,9 @@ class Findings:
 
     def __add__(self, other: Findings) -> Findings:
         return Findings(
-            merged(self.evidence, other.evidence, operator.add),
-            merged(self.skipped, other.skipped, operator.add),
-            merged(self.files, other.files, lambda a, b: _first(a + b)),
+            merged(self.evidence, other.evidence),
+            merged(self.skipped, other.skipped),
+            merged(self.files, other.files, lambda a, b: tuple(sorted({*a, *b})[:_MOST_FILES])),
         )
 
 
@@ -111,7 +108,7 @@ def read(piece: Piece, survey: Survey, finals: Finals | None, advance: Advance) 
     receipt = receipts.find(survey.job, receipt_id)
     if receipt and _is_whole(receipt, survey):
         advance(REUSED_PIECES, 1)
-        advance(READ_BYTES, sum(part.weight for part in piece.parts))
+        advance(READ_BYTES, piece.weight)
         advance(READ_ROWS, sum(portion.rows for portion in receipt.staged.portions))
     else:
         receipt = _stage(piece, receipt_id, survey, finals, advance)

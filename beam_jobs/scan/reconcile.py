@@ -9,7 +9,7 @@ from beam_jobs.progress import RESCANNED_PIECES, Advance, muted
 from beam_jobs.scan.piece import Finals, Findings, Scanned, read
 from beam_jobs.scan.survey import Survey
 from beam_jobs.schema.chunk import EMPTY_ROWS, REPEATED_HEADERS
-from beam_jobs.schema.column_notes import column_notes, column_warnings
+from beam_jobs.schema.column_notes import column_notes, column_warnings, subjects
 from beam_jobs.schema.evidence import Evidence
 from beam_jobs.schema.inference import DATE_ORDER, DECIMAL_MARK, infer_all
 from beam_jobs.schema.lattice import NULL
@@ -36,10 +36,8 @@ class Decision:
 
 def neighbourhood(scanned: Scanned) -> str:
     """The same for all the pieces whose cuts depend on each other."""
-    name = scanned.piece.parts[0].file.source.name
-    return (
-        f"file {name.encode(errors='replace')!r}" if scanned.cut else f"piece {scanned.piece.index}"
-    )
+    name = scanned.piece.parts[0].file.source.name.encode(errors="replace")
+    return f"file {name!r}" if scanned.cut else f"piece {scanned.piece.index}"
 
 
 def confirm_cuts(group: Iterable[Scanned], advance: Advance) -> Iterator[Scanned]:
@@ -94,7 +92,8 @@ def decide(findings: Findings, survey: Survey) -> Decision:
     schema = tuple(Feature(name, reading.type) for name, reading in kept.items())
     check_keys(schema)
 
-    notes = list(column_notes(kept, evidence, rules))
+    columns = subjects(kept, evidence, rules)
+    notes = list(column_notes(columns))
     if blank:
         notes.append(f"Left out {counted(len(blank), 'column')} with no name and no value.")
     if count := findings.skipped.get(EMPTY_ROWS):
@@ -102,7 +101,7 @@ def decide(findings: Findings, survey: Survey) -> Decision:
         notes.append(f"Passed over {counted(count, 'empty row')}. {remedy}")
     if count := findings.skipped.get(REPEATED_HEADERS):
         notes.append(f"Passed over {counted(count, 'repeated header')}.")
-    warnings = [*survey.warnings, *column_warnings(kept, evidence, rules)]
+    warnings = [*survey.warnings, *column_warnings(columns)]
     if unnamed := [quoted(name) for name in kept if rules[name].unnamed]:
         warnings.append(
             f"Columns without a name are called {listed(unnamed)}. "

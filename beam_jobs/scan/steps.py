@@ -9,7 +9,6 @@ from beam_jobs.folder.space import check_space, least_free_bytes, share_a_disk
 from beam_jobs.progress import SOURCE_BYTES, Advance
 from beam_jobs.scan.discover import Opened
 from beam_jobs.scan.estimate import estimate
-from beam_jobs.scan.options import IngestRequest
 from beam_jobs.scan.piece import Findings
 from beam_jobs.scan.reconcile import Decision, decide
 from beam_jobs.scan.seen import Seen, read_seen, seen_to_bytes
@@ -17,6 +16,7 @@ from beam_jobs.scan.survey import Survey, Surveyed, survey
 from beam_jobs.schema.schema_file import SCHEMA_NAME, format_schema
 from beam_jobs.shards.plan import Contents
 from beam_jobs.sources.listing import Source
+from beam_jobs.sources.options import IngestRequest
 from beam_jobs.sources.pieces import Piece
 
 _AMPLE = 30  # with this many times the sources' bytes free, sampling them is not worth its time
@@ -49,17 +49,16 @@ def start(
         yield surveyed.survey
         seen = [*read_seen(request.destination), *map(Seen.of, _sources(surveyed))]
         job.write_meta(SOURCES_NAME, seen_to_bytes(seen))
-        advance(SOURCE_BYTES, sum(p.weight for piece in surveyed.pieces for p in piece.parts))
+        advance(SOURCE_BYTES, sum(piece.weight for piece in surveyed.pieces))
         yield from surveyed.pieces
 
 
 def conclude(findings: Findings, found: Survey, advance: Advance) -> Iterator[Decision | Contents]:
     decision, job = decide(findings, found), found.job
-    lessons = {name: decision.finals[name].lesson for name in found.staging.features}
-    rules = {
-        name: rule if lessons[name] is None else replace(rule, comma_or_month=lessons[name])
-        for name, rule in found.staging.features.items()
-    }
+    rules = dict(found.staging.features)
+    for name, rule in rules.items():
+        if (lesson := decision.finals[name].lesson) is not None:
+            rules[name] = replace(rule, comma_or_month=lesson)
     files = {
         SOURCES_NAME: job.meta_name(SOURCES_NAME),
         SCHEMA_NAME: job.write_meta(SCHEMA_NAME, format_schema(decision.schema, rules)),

@@ -1,5 +1,6 @@
 """From what probing found of every file to the job's columns, its pieces and its fingerprint."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -8,10 +9,10 @@ from beam_jobs.folder.job import Job
 from beam_jobs.folder.names import digest
 from beam_jobs.scan import file_notes
 from beam_jobs.scan.discover import Opened
-from beam_jobs.scan.options import IngestRequest, Inputs
 from beam_jobs.schema.naming import Header, Naming, name_columns
 from beam_jobs.schema.options import fold
 from beam_jobs.sources.csv.options import CsvOptions
+from beam_jobs.sources.options import IngestRequest, Inputs
 from beam_jobs.sources.pieces import Piece, cut
 from beam_jobs.sources.table import EmptyFile, Table, Targets
 from beam_jobs.sources.tfrecords import training_first
@@ -50,10 +51,7 @@ def _headers(files: Sequence[Table]) -> list[tuple[Header, tuple[bool, ...]]]:
     for names, keys in set(shapes):
         own = set(map(fold, names))
         new = tuple(fold(key) not in own for key in keys)
-        known[names, keys] = (
-            (*names, *(k for k, wanted in zip(keys, new, strict=True) if wanted)),
-            new,
-        )
+        known[names, keys] = (*names, *itertools.compress(keys, new)), new
     return [known[shape] for shape in shapes]
 
 

@@ -9,13 +9,14 @@ import pyarrow.compute as pc
 from beam_jobs.schema.arrow import ARROW_SCALARS, arrow_type
 from beam_jobs.schema.cells import Cells
 from beam_jobs.schema.dates import DAY
-from beam_jobs.schema.inference import TEXTS
+from beam_jobs.schema.inference import MOMENTS, TEXTS
 from tfreader.format.schema import FeatureType
 
 # Values, and which of them do not fit if any.
 Cast = tuple[pa.Array, np.ndarray | None]
 
 FLOATS = ("float32", "float64")
+_BINARIES = (pa.binary(), pa.large_binary(), pa.binary_view())
 _MICROSECONDS = {"s": 1_000_000, "ms": 1_000, "us": 1}
 
 
@@ -68,21 +69,11 @@ def declared_scalar(arrow: pa.DataType) -> str | None:
         return "float32"
     if types.is_string(arrow) or types.is_large_string(arrow) or types.is_string_view(arrow):
         return "string"
-    if types.is_large_binary(arrow) or types.is_binary_view(arrow):
-        return "bytes"
     if types.is_timestamp(arrow) or types.is_date(arrow):
         return "timestamp" if types.is_timestamp(arrow) else "date"
-    if types.is_binary(arrow) or types.is_fixed_size_binary(arrow):
+    if arrow in _BINARIES or types.is_fixed_size_binary(arrow):
         return "bytes"
     return {pa.bool_(): "bool", pa.null(): "null"}.get(arrow)
-
-
-def _is_utf8(values: pa.Array) -> bool:
-    try:
-        values.cast(pa.binary()).cast(pa.string())
-    except pa.ArrowInvalid:
-        return False
-    return True
 
 
 def natural_scalar(values: pa.Array) -> str:
@@ -91,7 +82,9 @@ def natural_scalar(values: pa.Array) -> str:
     assert scalar is not None
     if pa.types.is_uint64(values.type) and (pc.max(values).as_py() or 0) >= 2**63:
         return "string"
-    return "bytes" if scalar == "string" and not _is_utf8(values) else scalar
+    if scalar == "string":  # which Arrow does not check in a file
+        return "string" if pa.types.is_string(as_text(values.cast(pa.binary())).type) else "bytes"
+    return scalar
 
 
 def _ticks(values: pa.Array) -> pa.Array:
@@ -174,9 +167,9 @@ def _convert_scalars(values: pa.Array, scalar: str) -> Cast:
         cells = Cells.read(text, lenient=True)
         result, misfits = cells.convert("float64" if scalar in FLOATS else scalar, False)
         return result, either(broken, misfits)
-    if source in ("date", "timestamp") and scalar in ("date", "timestamp"):
+    if source in MOMENTS and scalar in MOMENTS:
         return _as_moment(values, scalar)
-    if scalar in ("date", "timestamp"):
+    if scalar in MOMENTS:
         return pa.nulls(len(values), target), flags(values.is_valid())
     misfits = None
     if pa.types.is_temporal(values.type):

@@ -24,7 +24,7 @@ def _total(tallies: Iterable[Tally]) -> Tally | None:
 
 
 @dataclass(frozen=True)
-class _Subject:
+class Subject:
     name: str
     reading: Reading
     evidence: Evidence
@@ -71,7 +71,7 @@ class _Subject:
         return f"Column {quoted(self.name)}"
 
 
-def _stray_text(column: _Subject) -> str:
+def _stray_text(column: Subject) -> str:
     if column.scalar not in TEXTS or column.pinned or column.reading.unsettled:
         return ""
     text = column.cells(lacking=spelling.READINGS | spelling.MISSING)
@@ -95,7 +95,7 @@ def _stray_text(column: _Subject) -> str:
     )
 
 
-def _ambiguous(column: _Subject) -> str:
+def _ambiguous(column: Subject) -> str:
     if column.reading.unsettled == DECIMAL_MARK:
         marked = spelling.HAS_POINT | spelling.HAS_COMMA
         return (
@@ -117,7 +117,7 @@ def _ambiguous(column: _Subject) -> str:
     return ""
 
 
-def _digits(column: _Subject) -> str:
+def _digits(column: Subject) -> str:
     long = column.evidence.losses.get("integers")
     if long and (column.scalar == "float32" or (column.scalar == "float64" and column.pinned)):
         return (
@@ -134,7 +134,7 @@ def _digits(column: _Subject) -> str:
     )
 
 
-def _nanoseconds(column: _Subject) -> str:
+def _nanoseconds(column: Subject) -> str:
     typed, text = column.evidence.losses.get("nanoseconds"), column.cells(spelling.NANOSECONDS)
     lost = _total(filter(None, [typed, text]))
     if not lost or column.scalar in TEXTS:
@@ -145,7 +145,7 @@ def _nanoseconds(column: _Subject) -> str:
     )
 
 
-def _sources(column: _Subject) -> str:
+def _sources(column: Subject) -> str:
     """Where the files declare different types."""
     filled = {str(found): tally for found, tally in column.evidence.typed.items() if tally.count}
     if filled and (text := column.cells()):
@@ -157,7 +157,7 @@ def _sources(column: _Subject) -> str:
     return f"{column} is written as {column.reading.type}: it is {found}."
 
 
-def _widened(column: _Subject) -> str:
+def _widened(column: Subject) -> str:
     narrower = {"float32": "int64", "timestamp": "date", "string": "int64"}.get(column.scalar)
     odd = column.odd_ones(narrower) if narrower and not column.pinned else None
     if not odd or (column.scalar == "string" and _stray_text(column)):
@@ -165,7 +165,7 @@ def _widened(column: _Subject) -> str:
     return f"{column} is {column.scalar}, not {narrower}, because of {odd}."
 
 
-def _null_words_kept(column: _Subject) -> str:
+def _null_words_kept(column: Subject) -> str:
     words = column.cells(spelling.NULL_WORD, 0) if column.scalar in TEXTS else None
     if not words or not words.value.strip():
         return ""
@@ -176,50 +176,43 @@ def _null_words_kept(column: _Subject) -> str:
     )
 
 
-def _each(columns: list[_Subject], say: Callable[[_Subject], str]) -> Iterator[str]:
+def _each(columns: list[Subject], say: Callable[[Subject], str]) -> Iterator[str]:
     return capped(filter(None, map(say, columns)), "column")
 
 
-def _columns(
+def subjects(
     finals: Mapping[str, Reading], evidence: Mapping[str, Evidence], rules: Mapping[str, Rule]
-) -> list[_Subject]:
-    return [_Subject(n, final, evidence[n], bool(rules[n].type)) for n, final in finals.items()]
+) -> list[Subject]:
+    return [Subject(n, final, evidence[n], bool(rules[n].type)) for n, final in finals.items()]
 
 
-def column_warnings(
-    finals: Mapping[str, Reading], evidence: Mapping[str, Evidence], rules: Mapping[str, Rule]
-) -> Iterator[str]:
-    columns = _columns(finals, evidence, rules)
+def column_warnings(columns: list[Subject]) -> Iterator[str]:
     yield from _each([column for column in columns if column.scalar in TEXTS], _sources)
     for say in (_stray_text, _ambiguous, _digits, _nanoseconds):
         yield from _each(columns, say)
 
 
-def column_notes(
-    finals: Mapping[str, Reading], evidence: Mapping[str, Evidence], rules: Mapping[str, Rule]
-) -> Iterator[str]:
-    columns = _columns(finals, evidence, rules)
+def column_notes(columns: list[Subject]) -> Iterator[str]:
     typed = [column for column in columns if column.scalar not in TEXTS]
     yield from _each(typed, _sources)
     yield from _each(columns, _widened)
     yield from _each(columns, _null_words_kept)
 
-    def read(scalars: tuple[str, ...], comma_or_month: bool) -> list[_Subject]:
+    def read(scalars: tuple[str, ...], comma_or_month: bool) -> list[Subject]:
         return [
             c
             for c in typed
             if c.scalar in scalars and comma_or_month in c.reading.comma_or_month.values()
         ]
 
-    words = _total(filter(None, (column.cells(spelling.NULL_WORD, 0) for column in typed)))
+    worded = [column for column in typed if column.cells(spelling.NULL_WORD, 0)]
+    words = _total(filter(None, (column.cells(spelling.NULL_WORD, 0) for column in worded)))
     summaries = {
         "Read decimal commas": read(NUMBERS, True),
         "Read thousands separators": [c for c in typed if c.cells(spelling.GROUPED)],
         "Read dates with the day first": read(MOMENTS, False),
         "Read dates with the month first": read(MOMENTS, True),
-        f"Read {quoted(words.value) if words else ''} and the like as missing": [
-            column for column in typed if column.cells(spelling.NULL_WORD, 0)
-        ],
+        f"Read {quoted(words.value) if words else ''} and the like as missing": worded,
         "Found no value": [column for column in typed if column.scalar == "null"],
     }
     for text, some in summaries.items():
@@ -231,4 +224,4 @@ def capped(texts: Iterable[str], what: str) -> Iterator[str]:
     texts = list(texts)
     yield from texts[:_MOST_OF_A_KIND]
     if len(texts) > _MOST_OF_A_KIND:
-        yield f"The like holds for {counted(len(texts) - _MOST_OF_A_KIND, 'more ' + what)}."
+        yield f"The same is true of {counted(len(texts) - _MOST_OF_A_KIND, 'more ' + what)}."

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from beam_jobs.schema.spelling import Habits
+from beam_jobs.schema.spelling import MISSING, Habits
 from tfreader.format.schema import FeatureType
 from tfreader.format.text import printable, quoted
 
@@ -48,7 +49,9 @@ class Tally:
         return Tally(self.count, self.place.shifted(lines), self.value)
 
 
-def merged(left: Mapping[K, V], right: Mapping[K, V], combine: Callable[[V, V], V]) -> dict[K, V]:
+def merged(
+    left: Mapping[K, V], right: Mapping[K, V], combine: Callable = operator.add
+) -> dict[K, V]:
     result = dict(left)
     for key, value in right.items():
         result[key] = combine(result[key], value) if key in result else value
@@ -71,10 +74,10 @@ class Evidence:
     def __add__(self, other: Evidence) -> Evidence:
         lengths = self.lengths + other.lengths
         return Evidence(
-            merged(self.text, other.text, Tally.__add__),
-            merged(self.typed, other.typed, Tally.__add__),
+            merged(self.text, other.text),
+            merged(self.typed, other.typed),
             lengths and (min(lengths), max(lengths)),
-            merged(self.losses, other.losses, Tally.__add__),
+            merged(self.losses, other.losses),
         )
 
     def shifted(self, lines: int) -> Evidence:
@@ -85,8 +88,10 @@ class Evidence:
             losses={key: tally.shifted(lines) for key, tally in self.losses.items()},
         )
 
-    def spellings(self) -> dict[Habits, dict[int, Tally]]:
-        grouped: dict[Habits, dict[int, Tally]] = {}
+    def values_by_habits(self) -> dict[Habits, dict[int, Tally]]:
+        """The text cells that are not missing."""
+        grouped: dict[Habits, dict[int, Tally]] = {habits: {} for habits, _ in self.text}
         for (habits, bits), tally in self.text.items():
-            grouped.setdefault(habits, {})[bits] = tally
+            if not bits & MISSING:
+                grouped[habits][bits] = tally
         return grouped

@@ -45,10 +45,6 @@ class Reading:
         return readings.pop() if len(readings) == 1 and not plain else None
 
 
-def values_of(spellings: Spellings) -> dict[int, Tally]:
-    return {bits: tally for bits, tally in spellings.items() if not bits & spelling.MISSING}
-
-
 def _fitting(values: Spellings, scalar: str, comma_or_month: bool) -> int:
     bit = reading_bit(scalar, comma_or_month)
     return sum(tally.count for bits, tally in values.items() if bits & bit)
@@ -77,7 +73,7 @@ def _options(values: Spellings, habits: Habits, scalar: str) -> list[bool]:
     return [reading for reading in allowed if fitting[reading] == max(fitting.values())]
 
 
-def _settle(
+def _choose_readings(
     groups: Mapping[Habits, Spellings], scalar: str, hints: Hints
 ) -> tuple[dict[Habits, bool], bool]:
     """Each group's reading: by its own cells, its files' habits, the other groups, or a hint."""
@@ -109,7 +105,7 @@ def _infer_text(groups: Mapping[Habits, Spellings], hints: Hints) -> Reading:
     if not all(bits & spelling.READINGS for bits in every):
         return Reading(STRING)
     for scalar in ("bool", "int64", "float32", "date", "timestamp"):
-        comma_or_month, settled = _settle(groups, scalar, hints)
+        comma_or_month, settled = _choose_readings(groups, scalar, hints)
         if all(
             bits & reading_bit(scalar, comma_or_month.get(habits, False))
             for habits, values in groups.items()
@@ -145,9 +141,9 @@ def _join_typed(name: str, start: FeatureType, tallies: Mapping[FeatureType, Tal
 def infer(
     name: str, evidence: Evidence, pinned: FeatureType | None = None, hints: Hints | None = None
 ) -> Reading:
-    groups = {habits: values_of(cells) for habits, cells in evidence.spellings().items()}
+    groups = evidence.values_by_habits()
     if pinned:
-        comma_or_month, settled = _settle(groups, pinned.scalar, hints or {})
+        comma_or_month, settled = _choose_readings(groups, pinned.scalar, hints or {})
         return Reading(pinned, comma_or_month, "" if settled else _question(pinned.scalar))
 
     text = _infer_text(groups, hints or {})
@@ -182,8 +178,6 @@ def infer_all(
             found[key] = {*found.get(key, ()), comma_or_month}
     for name, reading in readings.items():
         if reading.unsettled:
-            hints = (
-                {**found, (None, reading.unsettled): {earlier[name]}} if name in earlier else found
-            )
-            readings[name] = infer(name, evidence[name], pins[name], hints)
+            own: Hints = {(None, reading.unsettled): {earlier[name]}} if name in earlier else {}
+            readings[name] = infer(name, evidence[name], pins[name], {**found, **own})
     return readings

@@ -151,10 +151,7 @@ def _rules(
             null_values=(*nulls.get(name, ()), *nulls[""]),
             date_formats=(*formats.get(name, ()), *formats[""]),
             aliases=tuple(dict.fromkeys((*pin.aliases, *aliases.get(name, ())))),
-            unnamed=name in unnamed
-            and name not in pins
-            and name not in types
-            and not options.columns,
+            unnamed=name in unnamed and not (name in pins or name in types or options.columns),
         )
     return rules
 

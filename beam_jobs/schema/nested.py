@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from beam_jobs.schema.casts import declared_scalar, relisted
 
 MAX_DEPTH = 32
+_LISTS = pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType
 
 
 @dataclass(frozen=True)
@@ -21,17 +22,6 @@ class FlatColumn:
     name: str
     shape: tuple[int, ...] = ()  # where every list around it has a fixed size
     problem: str = ""  # why it cannot be a feature
-
-
-def _is_list(arrow: pa.DataType) -> bool:
-    lists = (
-        pa.ListType,
-        pa.LargeListType,
-        pa.FixedSizeListType,
-        pa.ListViewType,
-        pa.LargeListViewType,
-    )
-    return isinstance(arrow, lists)
 
 
 def _entries(arrow: pa.MapType) -> pa.DataType:
@@ -43,10 +33,8 @@ def _leaves(
     name: str, arrow: pa.DataType, sizes: tuple[int, ...], depth: int
 ) -> Iterator[FlatColumn]:
     if isinstance(arrow, pa.FixedShapeTensorType) and not sizes:
-        shape = tuple(arrow.shape)
-        yield from (
-            replace(leaf, shape=shape) for leaf in _leaves(name, arrow.storage_type, (), depth)
-        )
+        for leaf in _leaves(name, arrow.storage_type, (), depth):
+            yield replace(leaf, shape=tuple(arrow.shape))
     elif isinstance(arrow, pa.BaseExtensionType):
         yield from _leaves(name, arrow.storage_type, sizes, depth)
     elif pa.types.is_dictionary(arrow):
@@ -56,7 +44,7 @@ def _leaves(
     elif pa.types.is_struct(arrow):
         for field in arrow:
             yield from _leaves(f"{name}.{field.name}", field.type, sizes, depth + 1)
-    elif _is_list(arrow):
+    elif isinstance(arrow, _LISTS):
         size = getattr(arrow, "list_size", 0)
         yield from _leaves(name, arrow.value_type, (*sizes, size), depth + 1)
     elif depth > MAX_DEPTH:
@@ -83,7 +71,7 @@ def flatten(column: pa.Array) -> Iterator[pa.Array]:
     elif pa.types.is_struct(arrow):
         for child in column.flatten():
             yield from flatten(child)
-    elif _is_list(arrow):
+    elif isinstance(arrow, _LISTS):
         for items in flatten(column.flatten()):
             yield relisted(column, items)
     else:
@@ -92,10 +80,7 @@ def flatten(column: pa.Array) -> Iterator[pa.Array]:
 
 def as_tensor(column: pa.Array, shape: tuple[int, ...]) -> pa.Array:
     """Lists of lists of fixed sizes as one flat list a row. A null inner list is so many nulls."""
-    levels, arrow = 0, column.type
-    while pa.types.is_list(arrow):
-        levels, arrow = levels + 1, arrow.value_type
-    if levels == 1:
+    if not pa.types.is_list(column.type.value_type):
         return column
     items, size = column.flatten(), 1
     for inner in shape[1:]:

@@ -14,7 +14,7 @@ from beam_jobs.schema.chunk import Chunk, cell_text
 from beam_jobs.schema.date_format import respell_dates
 from beam_jobs.schema.evidence import Evidence, Tally
 from beam_jobs.schema.inference import MOMENTS, NUMBERS, TEXTS, Reading, infer, infer_spellings
-from beam_jobs.schema.lattice import NULL
+from beam_jobs.schema.lattice import NULL, STRING
 from beam_jobs.schema.naming import Rule
 from beam_jobs.schema.spelling import Habits
 from tfreader.format.schema import FeatureType
@@ -96,6 +96,12 @@ def _losses(rows: Chunk, column: pa.Array, values: pa.Array, scalar: str) -> dic
     }
 
 
+def _marked(column: pa.Array, positions: np.ndarray) -> np.ndarray | None:
+    """A mask of the rows that hold the leaves at some positions, if there are any."""
+    rows = casts.rows_of(column, positions)
+    return np.isin(np.arange(len(column)), rows) if len(rows) else None
+
+
 def _kinder(cells: Cells, scalar: str, comma_or_month: bool | None) -> bool | None:
     """Until the final reading is known, no row may be bad only because of this chunk's guess."""
     if scalar not in (*NUMBERS, *MOMENTS):
@@ -111,9 +117,7 @@ def _text_column(
     rows: Chunk, name: str, text: pa.Array, rule: Rule, final: Reading | None
 ) -> Normalised:
     if rule.type and rule.type.scalar in TEXTS and not rule.type.levels:
-        return Normalised(
-            text, FeatureType("string"), None, Evidence(), Choice("string", rows.habits)
-        )
+        return Normalised(text, STRING, None, Evidence(), Choice("string", rows.habits))
     dated = rule.date_formats and (not rule.type or rule.type.scalar in MOMENTS)
     lenient = bool(rule.type) and not rule.exact
     cells = Cells.read(respell_dates(text, rule.date_formats) if dated else text, lenient=lenient)
@@ -143,9 +147,7 @@ def _text_column(
         values, misfits = cells.convert(scalar, bool(comma_or_month))
     if rule.exact and rule.type == FeatureType("float32"):
         rounded = casts.lost_digits(cells.convert("int64", bool(comma_or_month))[0])
-        misfits = casts.either(
-            misfits, np.isin(np.arange(len(text)), rounded) if len(rounded) else None
-        )
+        misfits = casts.either(misfits, _marked(text, rounded))
     evidence = Evidence(text=tallies, losses=_losses(rows, text, values, found.scalar))
     return Normalised(values, found, misfits, evidence, choice)
 
@@ -162,23 +164,14 @@ def _inexact(column: pa.Array, scalar: str, target: FeatureType) -> np.ndarray |
     if scalar in MOMENTS:
         positions = np.flatnonzero(casts.flags(items.is_valid()))
     elif scalar in TEXTS:
-        text = casts.convert(items, FeatureType("string"))[0]
-        cells = Cells.read(text)
+        bits = Cells.read(casts.convert(items, STRING)[0]).bits
         fitting = reading_bit(target.scalar, False) | spelling.MISSING
-        positions = (
-            np.arange(len(items))
-            if cells.bits is None
-            else np.flatnonzero(cells.bits & fitting == 0)
-        )
+        positions = np.arange(len(items)) if bits is None else np.flatnonzero(bits & fitting == 0)
     elif scalar == "int64" and target.scalar == "float32":
         positions = casts.lost_digits(casts.convert(items, FeatureType("int64"))[0])
     else:
         return None
-    return (
-        np.isin(np.arange(len(column)), casts.rows_of(column, positions))
-        if len(positions)
-        else None
-    )
+    return _marked(column, positions)
 
 
 def _typed_column(

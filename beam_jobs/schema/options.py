@@ -21,9 +21,7 @@ class Pin:
     default: Any = None
     aliases: tuple[str, ...] = ()
     fillable: bool = False  # lists that have held no item so far, so that any type suits them
-    comma_or_month: bool | None = (
-        None  # as in `Reading`: for text that its own files leave in doubt
-    )
+    comma_or_month: bool | None = None  # as in `Reading`, for text that its files leave in doubt
 
 
 @dataclass(frozen=True)

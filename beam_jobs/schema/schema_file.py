@@ -18,7 +18,7 @@ from tfreader.format.text import printable, quoted, suggestion
 SCHEMA_NAME = "schema.json"
 _KEYS = ("name", "type", "required", "default", "aliases", "written")
 # By whether the feature is a number, and whether it has a decimal comma or the month first.
-_READINGS = {
+_READINGS: dict[tuple[bool, bool | None], str] = {
     (False, False): "day first",
     (False, True): "month first",
     (True, False): "decimal point",
@@ -96,14 +96,12 @@ def format_schema(schema: Schema, rules: Mapping[str, Rule]) -> bytes:
     lines = []
     for feature in schema:
         rule, entry = rules[feature.name], {"name": feature.name, "type": str(feature.type)}
-        is_number = feature.type.scalar in NUMBERS
+        reading = feature.type.scalar in NUMBERS, rule.comma_or_month
         extras = {
             "required": rule.required or None,
             "default": rule.default,
             "aliases": rule.aliases or None,
-            "written": None
-            if rule.comma_or_month is None
-            else _READINGS[is_number, rule.comma_or_month],
+            "written": _READINGS.get(reading),
         }
         given = {key: value for key, value in extras.items() if value is not None}
         lines.append("  " + json.dumps(entry | given, ensure_ascii=False))

@@ -134,9 +134,8 @@ def _plain_type(proto: Any) -> FeatureType:
         if min(shape, default=1) < 0:
             return FeatureType(scalar, depth=1)
         return FeatureType(scalar, shape=shape if math.prod(shape) != 1 else ())
-    if len(proto.value_counts.value_count) > 1:
-        return FeatureType(scalar, depth=len(proto.value_counts.value_count))
-    counts = (
-        [proto.value_count] if proto.HasField("value_count") else proto.value_counts.value_count
-    )
+    by_level = proto.value_counts.value_count
+    if len(by_level) > 1:
+        return FeatureType(scalar, depth=len(by_level))
+    counts = [proto.value_count] if proto.HasField("value_count") else by_level
     return FeatureType(scalar, depth=int(any(count.max != 1 for count in counts)))

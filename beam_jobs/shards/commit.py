@@ -26,41 +26,27 @@ from tfreader.format.text import counted, listed, printable
 _MOST_KEPT = 50  # warnings and notes of earlier versions
 
 
-class _SmallFiles:
-    """Writes a job's small files, and keeps their checksums."""
-
-    def __init__(self, job: Job) -> None:
-        self._job = job
-        self.checksums: dict[str, int] = {}
-
-    def write(self, role: str, content: bytes) -> str:
-        name = self._job.write_meta(role, content)
-        self.checksums[name] = zlib.crc32(content)
-        return name
-
-    def add(self, name: str) -> None:
-        """One that an earlier step of the job wrote."""
-        self.checksums[name] = zlib.crc32(storage.read(self._job.path(name)))
-
-
 def _splits(
-    outline: Outline, written: Sequence[Written], small: _SmallFiles
-) -> tuple[dict[str, Split], dict[str, Accumulator]]:
-    job, splits, accumulators = outline.contents.job, {}, {}
+    outline: Outline, written: Sequence[Written]
+) -> tuple[dict[str, Split], dict[str, Accumulator], dict[str, bytes]]:
+    """Also gives each split's statistics, and the files of the indexes."""
+    job, splits, accumulators, files = outline.contents.job, {}, {}, dict[str, bytes]()
     for number, (name, rows) in enumerate(outline.rows.items()):
         parts = sorted((p for p in written if p.split == name), key=lambda part: part.position)
         splits[name] = Split()
         if parts:
             indexes, accumulators[name] = merged_ledgers(job, parts)
-            files = [small.write(f"index-{number}-{i}.bin", x) for i, x in enumerate(indexes)]
-            splits[name] = Split(tuple(s for part in parts for s in part.shards), tuple(files))
+            own = {f"index-{number}-{i}.bin": index for i, index in enumerate(indexes)}
+            shards = tuple(shard for part in parts for shard in part.shards)
+            splits[name] = Split(shards, tuple(map(job.meta_name, own)))
+            files |= own
         if splits[name].rows != rows:
             raise JobError(
                 f"Split {name} should have {rows:,} rows, but its shards have "
                 f"{splits[name].rows:,}: the runner lost or repeated work.",
                 "Use another runner.",
             )
-    return splits, accumulators
+    return splits, accumulators, files
 
 
 def _appended(old: Manifest, new: Manifest, history: str) -> Manifest:
@@ -114,8 +100,7 @@ def _describe(
     contents, job, settings = outline.contents, outline.contents.job, outline.contents.job.settings
     warnings = [*outline.warnings, *(("source", text) for text in contents.warnings)]
     warnings += [("old_files", text) for text in _spared_warnings(job, old)]
-    small = _SmallFiles(job)
-    splits, accumulators = _splits(outline, written, small)
+    splits, accumulators, small = _splits(outline, written)
     manifest = Manifest(
         schema=contents.schema,
         splits=splits,
@@ -137,8 +122,9 @@ def _describe(
         empty_lists=contents.empty_lists,
     )
     if old:
-        history = small.write(f"manifest-{old.version}.json", old.to_bytes())
-        manifest = _appended(old, manifest, history)
+        history = f"manifest-{old.version}.json"
+        small[history] = old.to_bytes()
+        manifest = _appended(old, manifest, job.meta_name(history))
     files = dataset_files(
         manifest,
         accumulators,
@@ -146,13 +132,14 @@ def _describe(
         vocab_min_count=settings.vocab_min_count,
         previous=(old, storage.files(job.destination.output)) if old else None,
     )
-    names = {role: small.write(role, content) for role, content in files.items()}
+    own = {job.write_meta(role, data): zlib.crc32(data) for role, data in (small | files).items()}
     for name in contents.files.values():
-        if writer_of(name) == job.fingerprint:
-            small.add(name)
+        if writer_of(name) == job.fingerprint:  # an earlier step wrote it
+            own[name] = zlib.crc32(storage.read(job.path(name)))
+    names = {role: job.meta_name(role) for role in files}
     manifest = replace(manifest, files={**contents.files, **names})
     inherited = _inherited_checksums(job.destination.output, old) if old else {}
-    known = {**inherited, **rejected, **small.checksums}
+    known = {**inherited, **rejected, **own}
     return replace(manifest, checksums={n: known[n] for n in manifest.paths() & known.keys()})
 
 

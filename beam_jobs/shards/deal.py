@@ -39,11 +39,8 @@ class _Portions:
     def slices(self, counts: np.ndarray, ends: np.ndarray, numbers: np.ndarray) -> np.ndarray:
         """Some of the slices, where portion i has `counts[i]` and `ends` is their running total."""
         portion = np.searchsorted(ends, numbers, "right")
-        within, count, rows = (
-            numbers - (ends[portion] - counts[portion]),
-            counts[portion],
-            self.rows[portion],
-        )
+        count, rows = counts[portion], self.rows[portion]
+        within = numbers - (ends[portion] - count)
         first = rows * within // count
         return np.stack([portion, first, rows * (within + 1) // count - first], axis=1)
 

@@ -1,6 +1,6 @@
 """Every file that a dataset gets from its accumulators."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -45,11 +45,14 @@ def dataset_files(
     A split without rows needs no accumulator.
     """
     schema, main = manifest.schema, main_split(manifest)
-    splits = {
-        name: _joined(schema, vocab_size, _parts(name, accumulators, previous))
-        for name in manifest.splits
-    }
-    whole = _joined(schema, vocab_size, splits.values())
+    splits = {name: Accumulator(schema, vocab_size) for name in manifest.splits}
+    whole = Accumulator(schema, vocab_size)
+    for name, split in splits.items():
+        if previous and name in previous[0].splits:
+            split.merge(read_sketch(previous[1], previous[0], name))
+        if name in accumulators:
+            split.merge(accumulators[name])
+        whole.merge(split)
     edges = shared_edges(whole)
 
     def figures(accumulator: Accumulator) -> dict[str, FeatureStatistics]:
@@ -71,22 +74,6 @@ def dataset_files(
         **_vocabularies(schema, splits[main], vocab_size, vocab_min_count, previous),
         **{sketch_role(manifest, name): sketch_bytes(splits[name]) for name in splits},
     }
-
-
-def _parts(
-    split: str, accumulators: Mapping[str, Accumulator], previous: tuple[Manifest, Files] | None
-) -> Iterable[Accumulator]:
-    if previous and split in previous[0].splits:
-        yield read_sketch(previous[1], previous[0], split)
-    if split in accumulators:
-        yield accumulators[split]
-
-
-def _joined(schema: Schema, vocab_size: int, parts: Iterable[Accumulator]) -> Accumulator:
-    joined = Accumulator(schema, vocab_size)
-    for part in parts:
-        joined.merge(part)
-    return joined
 
 
 def _vocabularies(

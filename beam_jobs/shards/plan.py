@@ -118,22 +118,18 @@ def plan(
     for file in staged:
         for portion in file.portions:
             # A window holds every feature, also those that the portion's own files lack.
-            whole = (
-                portion
-                if portion.memory >= width * portion.rows
-                else replace(portion, memory=width * portion.rows)
-            )
+            least = width * portion.rows
+            whole = portion if portion.memory >= least else replace(portion, memory=least)
             portions[portion.split].append((file.id, whole))
     sizes = {
         name: (sum(portion.rows for _, portion in own), sum(portion.encoded for _, portion in own))
         for name, own in portions.items()
     }
     rows = {name: count for name, (count, _) in sizes.items()}
-    rejected, total = sum(file.rejects.count for file in staged), sum(rows.values())
-    check_total([file.rejects for file in staged], total, job.settings.max_bad_rows)
+    total = sum(rows.values())
+    bad = check_total([file.rejects for file in staged], total, job.settings.max_bad_rows)
     if not total and not job.destination.append:
-        first = next((file.rejects.first for file in staged if file.rejects.first), None)
-        if first:
+        if first := bad.first:
             raise JobError(
                 f"Every row is bad. {first.place}: {first.reason}.",
                 f"{first.remedy}, or check the flags.",
@@ -142,7 +138,7 @@ def plan(
     check_space(job, staged=0, shards={name: size for name, (_, size) in sizes.items()})
     advance(PLANNED_ROWS, total)
 
-    yield Outline(contents, rows, rejected, tuple(_warnings(job, rows, rejected)))
+    yield Outline(contents, rows, bad.count, tuple(_warnings(job, rows, bad.count)))
     yield from plan_rejects([(file.id, file.rejects) for file in staged])
     order = 0
     for name, count in shard_counts(sizes, job.settings).items():

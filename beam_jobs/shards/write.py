@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +18,7 @@ from beam_jobs.shards.plan import Contents, ShardTask
 from beam_jobs.staging.blocks import read_blocks
 from beam_jobs.staging.permute import permute
 from beam_jobs.stats.sketches.summary import Accumulator
+from beam_jobs.storage.store import overlapped
 from tfreader.format.manifest import INDEX_ENTRY, Shard
 from tfreader.format.schema import Schema
 from tfreader.kernels.crc import crc32c
@@ -59,12 +59,8 @@ def _fetch(job: Job, wanted: list[int]) -> list[pa.RecordBatch]:
 
 def read_window(job: Job, schema: Schema, window: np.ndarray) -> pa.Table:
     """A window's rows in the order of its ranges, with the types of `schema`."""
-    fetch = functools.partial(_fetch, job)
-    if storage.is_remote(job.staging):
-        with ThreadPoolExecutor(_FETCHERS) as pool:
-            fetched = list(pool.map(fetch, window.tolist()))
-    else:
-        fetched = list(map(fetch, window.tolist()))
+    threads = _FETCHERS if storage.is_remote(job.staging) else 1
+    fetched = overlapped(functools.partial(_fetch, job), window.tolist(), threads)
     return joined([batch for some in fetched for batch in some], schema)
 
 
@@ -121,15 +117,11 @@ def group_of(written: Written) -> tuple[str, int]:
 
 def merged_ledgers(job: Job, parts: Iterable[Written]) -> tuple[list[bytes], Accumulator]:
     """The index of each part and the statistics of all, which must come in order."""
-    indexes, accumulator = [], None
+    indexes, accumulator = [], Accumulator((), job.settings.vocab_size)
     for part in parts:
         ledger = receipts.load(job, part.receipt)
         indexes.append(ledger.index)
-        if accumulator is None:
-            accumulator = Accumulator.from_bytes(ledger.sketch)
-        else:
-            accumulator.merge(Accumulator.from_bytes(ledger.sketch))
-    assert accumulator is not None
+        accumulator.merge(Accumulator.from_bytes(ledger.sketch))
     return indexes, accumulator
 
 

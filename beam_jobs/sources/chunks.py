@@ -1,6 +1,7 @@
 """Read a piece as chunks of bounded size. Small files of one format share a chunk."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from beam_jobs.schema.chunk import CHUNK_CELLS, CHUNK_ROWS, Chunk
@@ -12,23 +13,17 @@ from beam_jobs.sources.table import Batch, Cut, PartTask, PiecePart
 _MOST_CHUNK_BYTES = 40 << 20
 
 
+@dataclass
 class PieceReader:
     """`cuts` has what each part showed, once `chunks` has ended."""
 
-    def __init__(
-        self,
-        piece: Piece,
-        options: CsvOptions,
-        advance: Callable[[int], None],
-        defaults: frozenset[str] = frozenset(),
-    ) -> None:
-        """`advance` is told the listed bytes that have been read, and may raise to stop.
+    piece: Piece
+    options: CsvOptions
+    advance: Callable[[int], None]  # is told the listed bytes that were read, and may raise to stop
+    defaults: frozenset[str] = frozenset()  # features that are filled in where a file lacks them
 
-        `defaults` are the features that will be filled in where a file lacks their column.
-        """
-        self._piece, self._options, self._advance = piece, options, advance
-        self._defaults = defaults
-        self.cuts = [Cut(bool(part.quoted)) for part in piece.parts]
+    def __post_init__(self) -> None:
+        self.cuts = [Cut(bool(part.quoted)) for part in self.piece.parts]
 
     def _batches(self, part: PiecePart, cut: Cut) -> Iterator[Batch]:
         told = 0
@@ -37,22 +32,22 @@ class PieceReader:
             nonlocal told
             step = max(min(done, part.weight) - told, 0)
             told += step
-            self._advance(step)
+            self.advance(step)
 
-        filled = len(self._defaults.difference(part.targets.columns))
-        yield from part.file.read(PartTask(part, self._options, filled, advance, cut))
-        self._advance(part.weight - told)
+        filled = len(self.defaults.difference(part.targets.columns))
+        yield from part.file.read(PartTask(part, self.options, filled, advance, cut))
+        self.advance(part.weight - told)
 
     def _joined(self, first: PiecePart, held: list[Any]) -> Chunk:
         """Empties `held`, so that its memory can go."""
         contents = held.copy()
         held.clear()
-        return first.file.chunk(contents, self._options)
+        return first.file.chunk(contents, self.options)
 
     def chunks(self) -> Iterator[Chunk]:
         held: list[Any] = []
-        first, held_kind = self._piece.parts[0], None
-        for part, cut in zip(self._piece.parts, self.cuts, strict=True):
+        first, held_kind = self.piece.parts[0], None
+        for part, cut in zip(self.piece.parts, self.cuts, strict=True):
             for batch in self._batches(part, cut):
                 kind = part.file.format, part.targets, part.file.source.split, batch.kind
                 if held and kind != held_kind:

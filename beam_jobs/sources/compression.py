@@ -7,6 +7,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import IO, Any, cast
 
 import pyarrow as pa
@@ -59,29 +60,6 @@ def zip_members(stream: IO[bytes], name: str) -> list[zipfile.ZipInfo]:
     return members
 
 
-class _Unclosable:
-    """Arrow closes the stream under a decoder, but ours belongs to the caller."""
-
-    closed = False
-
-    def __init__(self, stream: IO[bytes]) -> None:
-        self.read = stream.read
-
-    def close(self) -> None:
-        pass
-
-
-class _Checked:
-    """Only the decoder's own errors count as damage, not those of the code that reads from it."""
-
-    def __init__(self, decoder: IO[bytes], name: str, codec: str) -> None:
-        self._decoder, self._name, self._codec = decoder, name, codec
-
-    def read(self, size: int) -> bytes:
-        with damage_reported(self._name, self._codec):
-            return self._decoder.read(size)
-
-
 @contextlib.contextmanager
 def inflated(stream: IO[bytes], codec: str, name: str, member: str = "") -> Iterator[IO[bytes]]:
     """The content of a file, or of a `member` of a zip file. It offers `read(size)` alone."""
@@ -93,7 +71,11 @@ def inflated(stream: IO[bytes], codec: str, name: str, member: str = "") -> Iter
             if codec == "zip":
                 decoder = stack.enter_context(zipfile.ZipFile(stream)).open(member)
             elif codec == "zstd":
-                decoder = pa.CompressedInputStream(pa.PythonFile(_Unclosable(stream), "r"), "zstd")
+                # Arrow closes the stream under a decoder, but ours belongs to the caller.
+                lent = SimpleNamespace(read=stream.read, closed=False, close=lambda: None)
+                decoder = pa.CompressedInputStream(pa.PythonFile(lent, "r"), "zstd")
             else:
                 decoder = {"gzip": igzip, "bz2": bz2, "xz": lzma}[codec].open(stream, "rb")
-        yield cast(IO[bytes], _Checked(stack.enter_context(decoder), name, codec))
+        # Only the decoder's own errors count as damage, not those of the code that reads from it.
+        read = damage_reported(name, codec)(stack.enter_context(decoder).read)
+        yield cast(IO[bytes], SimpleNamespace(read=read))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from beam_jobs.folder.options import Destination, WriteSettings
 from beam_jobs.schema.options import ColumnOptions
 from beam_jobs.sources.csv.options import CsvOptions
 
@@ -17,3 +18,12 @@ class Inputs:
     piece_size: int = PIECE_BYTES
     folder_splits: bool = True  # whether TFX's `Split-NAME` folders are splits
     nonce: str = ""  # sets apart jobs whose rows nothing else identifies
+
+
+@dataclass(frozen=True)
+class IngestRequest:
+    """A whole job whose sources are files, checked and with every path absolute."""
+
+    inputs: Inputs
+    settings: WriteSettings
+    destination: Destination

@@ -14,6 +14,10 @@ class Piece:
     index: int  # in source order
     parts: tuple[PiecePart, ...]
 
+    @property
+    def weight(self) -> int:
+        return sum(part.weight for part in self.parts)
+
 
 def byte_ranges(whole: PiecePart, piece_size: int) -> Iterator[PiecePart]:
     """Divide the part that is all of a plain text file's rows. The first range is confirmed."""

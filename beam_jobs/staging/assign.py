@@ -1,18 +1,54 @@
 """The split of each row of a converted chunk."""
 
+import itertools
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from beam_jobs.errors import UsageError
+from beam_jobs.folder.options import SplitRule
 from beam_jobs.schema import casts
 from beam_jobs.schema.date_format import respell_dates
 from beam_jobs.schema.inference import MOMENTS
-from beam_jobs.staging import splits
 from beam_jobs.staging.convert import Converted
-from beam_jobs.staging.keys import hash_keys
+from beam_jobs.staging.keys import HASH_BITS, hash_keys
 from beam_jobs.staging.rules import THRESHOLD, StagingRules
 from tfreader.format.text import quoted
+
+_GOLDEN = Fraction(618_033_989, 10**9)
+
+
+def _bounds(weights: Sequence[Fraction]) -> list[Fraction]:
+    """Where each share but the last ends, between 0 and 1."""
+    return [part / sum(weights) for part in itertools.accumulate(weights[:-1])]
+
+
+def _by_ratio(rule: SplitRule, count: int, turn: int, random: np.random.Generator) -> np.ndarray:
+    """Each chunk is shared out to the row. Rounding goes by `turn`, so it favours no split."""
+    offset = (Fraction(1, 2) + turn * _GOLDEN) % 1
+    ends = [math.floor(bound * count + offset) for bound in _bounds(rule.weights)]
+    splits = np.repeat(np.arange(len(rule.names)), np.diff([0, *ends, count]))
+    return random.permutation(splits) if ends else splits
+
+
+def _by_hash(rule: SplitRule, hashes: np.ndarray) -> np.ndarray:
+    """Shares lie in the order of their names, so the order of the flag's parts does not matter."""
+    order = sorted(range(len(rule.names)), key=rule.names.__getitem__)
+    ends = [int(bound * 2**HASH_BITS) for bound in _bounds([rule.weights[i] for i in order])]
+    return np.array(order)[np.searchsorted(np.array(ends, np.int64), hashes, "right")]
+
+
+def _by_threshold(rule: SplitRule, values: pa.Array) -> np.ndarray:
+    """A value that equals a threshold goes to the later split."""
+    if pa.types.is_floating(values.type):
+        numbers = values.to_numpy()
+        return np.searchsorted(np.array(rule.thresholds, numbers.dtype), numbers, "right")
+    numbers = values.view(pa.int64()).to_numpy()
+    return sum((numbers >= math.ceil(each) for each in rule.thresholds), np.zeros(len(values), int))
 
 
 def _hashes(chunk: Converted, rules: StagingRules) -> np.ndarray:
@@ -52,7 +88,7 @@ def assign(chunk: Converted, rules: StagingRules, piece: int, number: int) -> np
     if chunk.rows.split or not count:
         return np.full(count, rules.splits.index(chunk.rows.split) if count else 0)
     if rule.thresholds:
-        return splits.by_threshold(rule, _compared(chunk, rules))
+        return _by_threshold(rule, _compared(chunk, rules))
     if rule.column:
-        return splits.by_hash(rule, _hashes(chunk, rules))
-    return splits.by_ratio(rule, count, piece + number, rules.job.random(piece, number, 0, 0))
+        return _by_hash(rule, _hashes(chunk, rules))
+    return _by_ratio(rule, count, piece + number, rules.job.random(piece, number, 0, 0))

@@ -67,10 +67,8 @@ def _take_texts(
 def _permuted(column: pa.Array, order: np.ndarray) -> pa.Array:
     kind, rows = column.type, len(order)
     is_text = pa.types.is_string(kind) or pa.types.is_binary(kind)
-    if not (
-        is_text
-        or (pa.types.is_primitive(kind) and kind.id != pa.null().id and kind.bit_width >= 32)
-    ):
+    is_wide = pa.types.is_primitive(kind) and kind.id != pa.null().id and kind.bit_width >= 32
+    if not (is_text or is_wide):
         return column.take(order)
     valid, values, *rest = column.buffers()
     bitmap = None

@@ -44,11 +44,13 @@ def too_many(first: BadRow, limit: BadRowLimit, found: str = "There are more bad
     return RowError(f"{first.place}: {first.reason}.", advice)
 
 
-def check_total(rejects: Sequence[Rejects], good: int, limit: BadRowLimit) -> None:
+def check_total(rejects: Sequence[Rejects], good: int, limit: BadRowLimit) -> Rejects:
+    """Returns the count of all the bad rows, and the first of them."""
     bad = sum(each.count for each in rejects)
-    if not limit.allows(bad, good):
-        first = next(each.first for each in rejects if each.first)
+    first = next((each.first for each in rejects if each.first), None)
+    if first and not limit.allows(bad, good):
         raise too_many(first, limit, f"Of {counted(bad + good, 'row')}, {bad:,} are bad: more")
+    return Rejects(bad, first=first)
 
 
 def _line(row: BadRow) -> bytes:

@@ -39,9 +39,8 @@ def histogram(distribution: Distribution, edges: tuple[float, ...]) -> Histogram
 def _round_step(least: float) -> tuple[int, int]:
     """The smallest of 1, 2, 2.5 and 5 times a power of ten that reaches `least`."""
     exponent = math.floor(math.log10(least)) - 1
-    return next(
-        m for m in (10, 20, 25, 50, 100, 200) if float(f"{m}e{exponent}") >= least
-    ), exponent
+    multiple = next(m for m in (10, 20, 25, 50, 100, 200) if float(f"{m}e{exponent}") >= least)
+    return multiple, exponent
 
 
 def _integer_edges(start: int, end: int, scalar: str) -> list[float]:

@@ -2,10 +2,9 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import IO, Any, TypeVar, cast
+from typing import IO, Any, cast
 
 from google.api_core import exceptions
 from google.cloud.storage.fileio import BlobReader
@@ -13,25 +12,15 @@ from google.cloud.storage.fileio import BlobReader
 from beam_jobs.storage import patterns
 from beam_jobs.storage.gcs_client import connected, download, split
 from beam_jobs.storage.gcs_streams import PinnedBlob, Upload, put
-from beam_jobs.storage.store import FileInfo
-
-T = TypeVar("T")
+from beam_jobs.storage.store import FileInfo, overlapped
 
 # With more folders than this, one listing of all below them takes fewer requests than one each.
 MOST_FOLDERS = 256
-_THREADS = 16
 _FIELDS = "items(name,size,generation),prefixes,nextPageToken"
 
 
 def _info(blob: Any) -> FileInfo:
     return FileInfo(f"gs://{blob.bucket.name}/{blob.name}", blob.size, str(blob.generation))
-
-
-def _each(function: Callable[[str], T], paths: list[str]) -> Iterator[T]:
-    """Map over paths with several requests in flight, and few waiting."""
-    with ThreadPoolExecutor(_THREADS) as pool:
-        for start in range(0, len(paths), 16 * _THREADS):
-            yield from pool.map(function, paths[start : start + 16 * _THREADS])
 
 
 def _last_part(path: str) -> str:
@@ -74,7 +63,7 @@ class GcsStore:
             if patterns.literal(segment) == segment and not last:
                 folders = [f"{folder}{segment}/" for folder in folders]
             else:
-                found = list(_each(functools.partial(self._children, segment), folders))
+                found = list(overlapped(functools.partial(self._children, segment), folders))
                 inner = [folder for _, some in found for folder in some]
                 if len(inner) > MOST_FOLDERS:
                     break
@@ -82,7 +71,7 @@ class GcsStore:
                     yield from (file for files, _ in found for file in files)
                 folders = inner
             rest = rest[1:]
-        for files in _each(functools.partial(self._descendants, rest), folders):
+        for files in overlapped(functools.partial(self._descendants, rest), folders):
             yield from files
 
     def _children(self, segment: str, folder: str) -> tuple[list[FileInfo], list[str]]:
@@ -151,7 +140,7 @@ class GcsStore:
         return None, 0
 
     def delete(self, paths: list[str]) -> None:
-        list(_each(self._delete, paths))
+        list(overlapped(self._delete, paths))
 
     def _delete(self, path: str) -> None:
         with suppress(FileNotFoundError), connected(path, "delete") as link:

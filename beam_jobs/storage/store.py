@@ -1,13 +1,17 @@
 """What a job needs from a file system."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import IO, Protocol
+from typing import IO, Protocol, TypeVar
 
 from beam_jobs.errors import JobError
 from tfreader.format.text import printable
+
+A = TypeVar("A")
+B = TypeVar("B")
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +66,16 @@ class Store(Protocol):
 
     def free_bytes(self, folder: str) -> tuple[int, int] | None:
         """An id of the disk that holds a folder, and its free space. None without a limit."""
+
+
+def overlapped(request: Callable[[A], B], items: Sequence[A], threads: int = 16) -> Iterator[B]:
+    """Map with several requests in flight, and few waiting."""
+    if threads == 1:
+        yield from map(request, items)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        for start in range(0, len(items), 16 * threads):
+            yield from pool.map(request, items[start : start + 16 * threads])
 
 
 def changed(path: str) -> JobError:

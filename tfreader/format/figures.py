@@ -93,8 +93,9 @@ def details(figures: FeatureStatistics, feature_type: FeatureType) -> dict[str, 
             shown["mean"] = show_number(figures.mean or 0, 6)
             shown["std"] = show_number(figures.std or 0, 6)
         shown["min"] = show_value(figures.min, scalar)
+        about = "~" if figures.rank_error else ""
         for share, label in _QUANTILES.items():
-            shown[label] = _quantile(figures, share, scalar)
+            shown[label] = about + show_value(figures.quantiles[share], scalar)
         shown["max"] = show_value(figures.max, scalar)
     return {label: text for label, text in shown.items() if text}
 
@@ -163,10 +164,6 @@ def _gist(figures: FeatureStatistics, scalar: str) -> str:
     )
     mean, std = show_number(figures.mean or 0), show_number(figures.std or 0)
     return f"{low} to {high}, mean {mean}, std {std}"
-
-
-def _quantile(figures: FeatureStatistics, share: str, scalar: str) -> str:
-    return "~" * bool(figures.rank_error) + show_value(figures.quantiles[share], scalar)
 
 
 def _part(count: int, whole: int) -> str:

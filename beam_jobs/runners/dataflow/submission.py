@@ -31,7 +31,7 @@ from beam_jobs.pipeline.watcher import NOBODY, Watcher
 from beam_jobs.runners.dataflow import checks, defaults
 from beam_jobs.runners.dataflow.service import RemoteJob, job_url, reason
 from beam_jobs.runners.dataflow.wheel import build_wheel
-from beam_jobs.runners.local import Build, Report, quiet, settle_failure
+from beam_jobs.runners.local import Build, Report, quiet, withdraw_failed
 from tfreader.files.gcs import LOG_IN
 from tfreader.format.text import printable
 
@@ -215,12 +215,12 @@ class _Follower:
         )
 
 
-def _settle(job: Job | None, failure: JobError) -> None:
+def _withdraw(job: Job | None, failure: JobError) -> None:
     if job is None or isinstance(failure, Unavailable):
         raise failure
     _say("The job failed. Removing its files: Ctrl-C leaves that to the next job that succeeds.")
     try:
-        settle_failure(job, failure)
+        withdraw_failed(job, failure)
     except KeyboardInterrupt:
         raise failure from None
 
@@ -240,7 +240,7 @@ def run(build: Build, options: PipelineOptions, report: Report) -> Counter[str]:
         raise
     _remove(folders)
     if state != "DONE":
-        _settle(follower.announced, follower.failure(state))
+        _withdraw(follower.announced, follower.failure(state))
     try:
         return job.counters()
     except Unavailable:  # the dataset is whole all the same

@@ -94,11 +94,8 @@ def _open(file: CsvFile, start: int, end: int | None) -> Iterator[tuple[Lines, i
         else:
             stream.seek(start - 1)
             lines = Lines(stream)
-            yield (
-                lines,
-                start - 1 + len(lines.take(1, (end or source.file.size) - start + 1)),
-                stream,
-            )
+            earlier = lines.take(1, (end or source.file.size) - start + 1)
+            yield lines, start - 1 + len(earlier), stream
 
 
 class PartReader:

@@ -56,9 +56,7 @@ def _divide(text: bytes, whole: bool, delimiter: str, options: CsvOptions) -> Sa
     if options.quote or not best.faults:
         return best
     others = [replace(best.dialect, backslash=True)] if b'\\"' in text else []
-    if (
-        delimiter in "\x01\t|" and b'"' in text
-    ):  # such files are often written with no quoting at all
+    if delimiter in "\x01\t|" and b'"' in text:  # such files often have no quoting at all
         others.append(replace(best.dialect, quote=""))
     for other in others:
         sample = Sample(text, other, whole)
@@ -90,11 +88,8 @@ def _choose(text: bytes, whole: bool, delimiter: str | None, options: CsvOptions
     if "," in present and ";" not in present:
         # A header over numbers with decimal commas.
         sample = _divide(text, whole, ";", options)
-        values = (
-            sample.bits(sample.body(sample.records[0], 1), 1, False)
-            if sample.records.size
-            else np.empty(0, int)
-        )
+        body = sample.body(sample.records[0], 1) if sample.records.size else sample.records
+        values = sample.bits(body, 1, lenient=False)
         unquoted = b'"' not in text
         if unquoted and (values & (spelling.NUMBER | spelling.MISSING) != 0).all():
             return sample
@@ -142,9 +137,7 @@ def _verdict(sample: Sample, options: CsvOptions) -> tuple[int, str]:
     if options.header:
         return record, "sure"
     if options.names and verdict == "likely":
-        cells = [
-            cell.strip().decode(errors="replace").casefold() for cell in sample.grid.record(record)
-        ]
+        cells = [c.strip().decode(errors="replace").casefold() for c in sample.cells(record)]
         return record, "sure" if cells == [name.casefold() for name in options.names] else "none"
     return record, verdict
 

@@ -15,8 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from beam_jobs.schema.nested import FlatColumn
-from beam_jobs.sources.parquet import numbers as numbers
-from beam_jobs.sources.parquet import pages as pages
+from beam_jobs.sources.parquet import numbers, pages
 
 # Shared among the columns: what may go unexamined, and what may lie between two marks.
 _UNEXAMINED_BYTES, _MARK_BYTES = 32 << 20, 2 << 20

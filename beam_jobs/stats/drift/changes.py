@@ -21,7 +21,7 @@ def what_moved(drift: Drift, first: Accumulator, second: Accumulator) -> str:
     if "null_items" in failed:
         return _moved("null items", show_share(null_rate(a)), show_share(null_rate(b)))
     if "not_finite" in failed and a.numbers and b.numbers:
-        return _moved("NaN or infinite", *(_not_finite(side) for side in (a.numbers, b.numbers)))
+        return _moved("NaN or infinite", _not_finite(a.numbers), _not_finite(b.numbers))
     if "list_lengths" in failed and a.lengths and b.lengths:
         return _moved("mean list length", _mean(a.lengths), _mean(b.lengths))
     if "new_values" in failed:

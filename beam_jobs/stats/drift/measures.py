@@ -8,7 +8,7 @@ import numpy as np
 
 from beam_jobs.stats.describe import values_at
 from beam_jobs.stats.drift.thresholds import DEFAULT_LIMITS, MEASURE_LABELS
-from beam_jobs.stats.sketches.frequent import Counts, most_frequent
+from beam_jobs.stats.sketches.frequent import most_frequent
 from beam_jobs.stats.sketches.kernels import group
 from beam_jobs.stats.sketches.summary import Accumulator, Summary
 from beam_jobs.stats.sketches.values import Numbers
@@ -78,7 +78,8 @@ def measure_drift(
     missing = 1 - a.present / first.rows, 1 - b.present / second.rows
     readings = [_rate_change("missing", missing, (first.rows, second.rows))]
     categories = as_categories(a, b, scalars)
-    new = _new_positions(a.counts, b.counts) if categories and a.counts.exact else None
+    knows_all = categories and a.counts.exact
+    new = np.flatnonzero(a.counts.lookup(b.counts.keys) == 0) if knows_all else None
     readings += _value_readings(a, b, scalars, categories, new)
     unchecked = ("linf", "js") if not check_dates and scalars <= set(TIME_SCALARS) else ()
     # Bonferroni's correction, as a factor on the variance, keeps false alarms as rare as with ten.
@@ -140,7 +141,8 @@ def _value_readings(
         yield from _category_distances(a, b, spread)
     elif a.numbers and b.numbers and a.size and b.size and same_unit:
         yield _cumulative_distance("linf", a.numbers, b.numbers, spread)
-        yield _binned_divergence(a.numbers, b.numbers, spread)
+        deciles, _ = _shares_up_to((a.numbers, b.numbers), deciles=True)
+        yield _divergence(np.diff(deciles, prepend=0, append=1), spread)
     if new is not None:
         # Good-Turing: unseen values are expected as often as values were seen just once.
         unseen = (np.count_nonzero(a.counts.counts == 1) + 1) / a.size
@@ -177,10 +179,6 @@ def _rate_change(name: str, rates: tuple[float, float], sizes: tuple[int, int]) 
     return _Distance(name, abs(rates[0] - rates[1]), noise)
 
 
-def _new_positions(a: Counts, b: Counts) -> np.ndarray:
-    return np.flatnonzero(a.lookup(b.keys) == 0)
-
-
 def _category_distances(a: Summary, b: Summary, spread: float) -> Iterator[_Distance]:
     keys, groups, _ = group(a.counts.keys, b.counts.keys)
     counts = np.zeros((2, len(keys)))
@@ -212,11 +210,6 @@ def _cumulative_distance(name: str, a: Numbers, b: Numbers, spread: float) -> _D
     shares, error = _shares_up_to((a, b), deciles=False)
     noise = 2.3 * math.sqrt(spread) + error  # Kolmogorov's distribution, at the same odds
     return _Distance(name, float(np.abs(shares[0] - shares[1]).max()), noise)
-
-
-def _binned_divergence(a: Numbers, b: Numbers, spread: float) -> _Distance:
-    shares, _ = _shares_up_to((a, b), deciles=True)
-    return _divergence(np.diff(shares, prepend=0, append=1), spread)
 
 
 def _divergence(shares: np.ndarray, spread: float) -> _Distance:

@@ -127,11 +127,9 @@ def _fit(
     """Evict what passes the limits. Also gives the positions that stay, ascending."""
     keep = _survivors(table, sizes, limits)
     if keep is None and not sketches:
-        return (
-            # Copies let go of buffers that had room for a whole batch.
-            table._replace(keys=table.keys.copy(), counts=table.counts.copy()),
-            np.arange(len(table.keys)),
-        )
+        # Copies let go of buffers that had room for a whole batch.
+        whole = table._replace(keys=table.keys.copy(), counts=table.counts.copy())
+        return whole, np.arange(len(table.keys))
     if keep is None:
         keep = np.ones(len(table.keys), bool)
     kept = np.flatnonzero(keep)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from beam_jobs.schema.inference import TEXTS
 from beam_jobs.stats.sketches.arrays import Strings, numbers_of
 from beam_jobs.stats.sketches.frequent import Counts
 from beam_jobs.stats.sketches.limits import Limits, limits_by_scalar
@@ -18,7 +19,7 @@ from tfreader.format.schema import Feature, FeatureType, Schema
 from tfreader.format.text import quoted
 from tfreader.format.vocabulary import DEFAULT_VOCAB_SIZE
 
-TEXT_SCALARS = ("string", "bytes")
+Part = TypeVar("Part", Numbers, Texts)
 _BATCH = 1 << 19  # values summarised at once; the scratch space is many times their size
 
 
@@ -36,8 +37,8 @@ class Summary(NamedTuple):
         scalar = feature_type.scalar
         return cls(
             lengths=Numbers() if feature_type.levels else None,
-            numbers=None if scalar in (*TEXT_SCALARS, "null") else Numbers(),
-            texts=Texts() if scalar in TEXT_SCALARS else None,
+            numbers=None if scalar in (*TEXTS, "null") else Numbers(),
+            texts=Texts() if scalar in TEXTS else None,
         )
 
     @property
@@ -74,9 +75,7 @@ class Summary(NamedTuple):
             self.null_items + other.null_items,
             _merge(self.lengths, other.lengths, limits),
             _merge(self.numbers, other.numbers, limits),
-            self.texts.merge(other.texts, limits)
-            if self.texts and other.texts
-            else self.texts or other.texts,
+            _merge(self.texts, other.texts, limits),
         )
 
 
@@ -127,7 +126,7 @@ class Accumulator:
         return accumulator
 
 
-def _merge(left: Numbers | None, right: Numbers | None, limits: Limits) -> Numbers | None:
+def _merge(left: Part | None, right: Part | None, limits: Limits) -> Part | None:
     return left.merge(right, limits) if left and right else left or right
 
 
