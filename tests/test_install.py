@@ -12,6 +12,8 @@ from packaging.requirements import Requirement
 from tests.harness import ROOT, environment
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+LIGHT = tomllib.loads((ROOT / "tfreader/pyproject.toml").read_text())["project"]
+ELSEWHERE = {"torch", "jax"}  # only the environment of `make test-frameworks` has them
 OURS = {"beam_jobs", "tfreader", "tfshards_kedro", "benchmarks", "examples", "tests"}
 DATASET = ROOT / "tests/fixtures/v1/examples"
 REFUSAL = "Jobs need Linux or macOS: on Windows, run tfshards in WSL.\n"
@@ -19,9 +21,10 @@ REFUSAL = "Jobs need Linux or macOS: on Windows, run tfshards in WSL.\n"
 
 def modules_of(requirements):
     """By files, since many distributions share the name `google`."""
-    files = (file for line in requirements for file in metadata.files(Requirement(line).name))
+    packages = {Requirement(line).name for line in requirements}
+    files = (file for package in packages - ELSEWHERE for file in metadata.files(package))
     names = (".".join(file.with_suffix("").parts) for file in files if file.suffix == ".py")
-    return {name.removesuffix(".__init__") for name in names}
+    return {name.removesuffix(".__init__") for name in names} | (packages & ELSEWHERE)
 
 
 def imports_of(path):
@@ -33,23 +36,33 @@ def imports_of(path):
 
 
 @pytest.mark.parametrize(
-    ("folder", "extras"),
+    ("project", "folder", "extras"),
     [
-        ("beam_jobs", ["gcp"]),
-        ("tfreader", ["tensorflow"]),
-        ("tfshards_kedro", ["kedro"]),
-        ("examples", ["tensorflow", "kedro", "dev"]),
+        (PROJECT, "beam_jobs", ["gcp"]),
+        (PROJECT, "tfreader", ["tensorflow", "torch", "pandas"]),
+        (LIGHT, "tfreader", ["tensorflow", "torch", "pandas"]),
+        (PROJECT, "tfshards_kedro", ["kedro"]),
+        (PROJECT, "examples", ["tensorflow", "torch", "kedro", "dev"]),
     ],
 )
-def test_every_imported_package_is_declared(folder, extras):
-    optional = [line for extra in extras for line in PROJECT["optional-dependencies"][extra]]
-    known = modules_of(PROJECT["dependencies"] + optional) | sys.stdlib_module_names | OURS
+def test_every_imported_package_is_declared(project, folder, extras):
+    optional = [line for extra in extras for line in project["optional-dependencies"][extra]]
+    optional += ["jax"] if folder == "examples" else []  # the reader itself never imports it
+    known = modules_of(project["dependencies"] + optional) | sys.stdlib_module_names | OURS
     imported = {name for path in (ROOT / folder).rglob("*.py") for name in imports_of(path)}
 
     def declared(name):
         return bool(name) and (name in known or declared(name.rpartition(".")[0]))
 
     assert imported and [name for name in imported if not declared(name)] == []
+
+
+def test_the_light_install_has_the_version_and_the_bounds_of_the_plain_one():
+    assert LIGHT["version"] == PROJECT["version"]
+    own = [
+        Requirement(line) for line in LIGHT["dependencies"] if line not in PROJECT["dependencies"]
+    ]
+    assert [need.name for need in own if not need.marker] == ["numpy"]
 
 
 def without_fcntl(code, *words, cwd):

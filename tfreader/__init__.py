@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from tfreader.format.errors import DatasetError
 from tfreader.info import info
+from tfreader.needs import need
 
 if TYPE_CHECKING:
     from tfreader.compiled.arrays import Ragged
@@ -25,6 +26,8 @@ _MODULES = {
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name == "Preprocessing":
+        need("tensorflow", "tfreader.Preprocessing")
     return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -58,7 +59,7 @@ class Preprocessing(keras.layers.Layer):
                 specs[step.items_mask_name] = shape, "bool", ragged
         names = _exportable(specs)
         return {
-            key: keras.Input(shape, dtype=dtype, ragged=ragged, name=names[key])
+            key: keras.Input(shape, dtype=dtype, name=names[key], **_ragged_option(ragged))
             for key, (shape, dtype, ragged) in specs.items()
         }
 
@@ -68,7 +69,7 @@ class Preprocessing(keras.layers.Layer):
 
     def compute_output_spec(self, inputs: Mapping[str, Any]) -> Any:
         specs = {
-            name: (tf.RaggedTensorSpec if tensor.ragged else tf.TensorSpec)(
+            name: (tf.RaggedTensorSpec if getattr(tensor, "ragged", False) else tf.TensorSpec)(
                 tensor.shape, tensor.dtype
             )
             for name, tensor in inputs.items()
@@ -97,7 +98,17 @@ def _exportable(keys: Iterable[str]) -> dict[str, str]:
 
 def _keras_tensor(tensor: Any) -> keras.KerasTensor:
     ragged = isinstance(tensor, tf.RaggedTensor)
-    return keras.KerasTensor(tuple(tensor.shape), tensor.dtype.name, ragged=ragged)
+    return keras.KerasTensor(tuple(tensor.shape), tensor.dtype.name, **_ragged_option(ragged))
+
+
+def _ragged_option(ragged: bool) -> dict[str, bool]:
+    """Keras 3.0 to 3.8 have no such option."""
+    if ragged and "ragged" not in inspect.signature(keras.Input).parameters:
+        raise ValueError(
+            f"Keras {keras.__version__} has no ragged inputs, which list features need.\n"
+            "Upgrade to Keras 3.9 or later, or leave those features out with exclude=."
+        )
+    return {"ragged": True} if ragged else {}
 
 
 def _column(step: Step, inputs: Mapping[str, Any]) -> Decoded:

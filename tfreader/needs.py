@@ -7,7 +7,7 @@ from typing import Any
 _SOURCES = {
     "tensorflow": ("tensorflow", "tensorflow"),
     "keras": ("keras", "tensorflow"),
-    "ml_dtypes": ("ml_dtypes", "tensorflow"),
+    "ml_dtypes": ("ml_dtypes", "torch"),  # TensorFlow and JAX bring it themselves
     "torch": ("torch", "torch"),
     "pyarrow": ("pyarrow", "pandas"),
     "pandas": ("pandas", "pandas"),
@@ -23,6 +23,7 @@ def need(module: str, purpose: str) -> Any:
         package, extra = _SOURCES[module]
         raise ModuleNotFoundError(
             f"{purpose} needs {package}, which is not installed.\n"
-            f"Install tfshards with its [{extra}] extra, or run `pip install {package}`.",
+            f"Install tfshards, or its reader alone, with the [{extra}] extra. "
+            f"Or run `pip install {package}`.",
             name=module,
         ) from None

@@ -243,6 +243,7 @@ class Reader:
         self, strategy: tf.distribute.Strategy, *, epochs: int | None = None, start_step: int = 0
     ) -> tf.distribute.DistributedDataset:
         """The dataset for a strategy's replicas. Each worker reads only its own rows."""
+        need("tensorflow", "Reader.distribute")
         from tfreader.frameworks.strategies import input_devices
 
         replicas = strategy.num_replicas_in_sync

@@ -150,7 +150,9 @@ class Profile:
             return figures[0].quantiles["0.5"] if figures else 0.0
         samples = np.concatenate([_samples(f) for f in figures])
         weights = np.repeat([f.count for f in figures], len(_RANKS))
-        return unlog(float(np.quantile(samples, 0.5, weights=weights, method="inverted_cdf")))
+        order = np.argsort(samples)  # `np.quantile` takes weights only from NumPy 2 on
+        below = np.cumsum(weights[order])
+        return unlog(float(samples[order][np.searchsorted(below, below[-1] / 2)]))
 
     def vocabulary(self, name: str) -> Vocabulary:
         """Of the training splits. Those of several datasets are merged, most frequent first."""

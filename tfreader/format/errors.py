@@ -1,8 +1,10 @@
 """The errors that both packages raise for a dataset that cannot be read."""
 
-from typing import Literal, Self
+from typing import Literal, TypeVar
 
 from tfreader.format.text import printable
+
+E = TypeVar("E", bound="ExplainedError")
 
 RESTORE = "Restore it from a copy, or write the dataset again."
 
@@ -15,7 +17,7 @@ class ExplainedError(Exception):
         self.problem, self.remedy = problem, remedy
 
     @classmethod
-    def at(cls, path: str, problem: str, remedy: str = "") -> Self:
+    def at(cls: type[E], path: str, problem: str, remedy: str = "") -> E:
         return cls(f"{printable(path)}: {problem}.", remedy)
 
 
