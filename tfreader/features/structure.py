@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import functools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from tfreader.format.element import DICT, TUPLE, KeyPath, Leaf
 
@@ -13,7 +13,14 @@ from tfreader.format.element import DICT, TUPLE, KeyPath, Leaf
 @functools.cache
 def _named_tuple(name: str, *fields: str) -> Any:
     """`tf.nest` takes two classes with one name and the same fields for the same."""
-    return collections.namedtuple(name, fields, rename=True)
+    kind = cast(Any, collections.namedtuple(name, fields, rename=True))
+    # No module holds the class, and a DataLoader's workers pickle their batches.
+    kind.__reduce__ = lambda self: (_unpickled, (name, fields, tuple(self)))
+    return kind
+
+
+def _unpickled(name: str, fields: Sequence[str], items: Sequence[Any]) -> Any:
+    return _named_tuple(name, *fields)(*items)
 
 
 def _nest(placed: Sequence[tuple[KeyPath, Any]]) -> Any:

@@ -45,10 +45,13 @@ def warn_of_xla(element_spec: Any) -> None:
         )
 
 
-def _passes_32_bits(step: Step) -> bool:
-    if step.dtype != "int64":
+def _may_pass_32_bits(step: Step, saved_dtype: str | None) -> bool:
+    dtype = saved_dtype or step.dtype
+    if dtype not in ("int64", "uint64"):
         return False
-    return step.vocab_size > 2**31 if step.is_ids else (step.most_bytes or 0) > 4
+    if step.is_ids:
+        return step.vocab_size > 2**31
+    return step.most_bytes is None or step.most_bytes > 4
 
 
 def warn_of_jax(recipe: Recipe) -> None:
@@ -56,9 +59,10 @@ def warn_of_jax(recipe: Recipe) -> None:
     if jax is None or jax.config.jax_enable_x64:
         return
     steps = filter(None, (*recipe.steps, recipe.label))
-    if wide := [quoted(step.name) for step in steps if _passes_32_bits(step)]:
+    saved = {leaf.feature: leaf.dtype for leaf in recipe.leaves}
+    if wide := [quoted(s.name) for s in steps if _may_pass_32_bits(s, saved.get(s.name))]:
         mention(
-            f"JAX narrows int64 to int32, which changes the values of {listed(wide)}. Use "
+            f"JAX narrows int64 to int32, which can change the values of {listed(wide)}. Use "
             "normalize=, encode= or exclude=, or set jax_enable_x64."
         )
 

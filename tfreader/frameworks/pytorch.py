@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,8 @@ from tfreader.frameworks.passes import Passes
 from tfreader.plan.lanes import usable_threads
 
 _MOST_WORKERS = 128
+_ROWS = 64
+_NUMBERS = 1 << 32
 
 
 def rank_and_size() -> tuple[int, int]:
@@ -35,37 +37,45 @@ def _tensor(values: Any) -> Any:
 
 
 class _Progress:
-    """The passes that have begun, in memory that a `DataLoader`'s workers share with their parent.
+    """Numbers the passes, in memory that a `DataLoader`'s workers share with their parent.
 
-    Each worker counts its own passes, among those of loaders with as many workers. So they agree
-    on a pass's number without a lock, whichever of them starts first.
+    Workers start in any order, and one may be ended before it starts. So each notes the key and the
+    number of its pass in one word, and the others of that pass copy the number. That needs no lock,
+    which a worker could be ended in.
     """
 
     def __init__(self) -> None:
-        self._begun = torch.zeros(_MOST_WORKERS + 1, _MOST_WORKERS, dtype=torch.int32)
-        self._resumed = torch.tensor(-1)
-        self._begun.share_memory_(), self._resumed.share_memory_()
+        # The key picks the row, so that stragglers of an abandoned pass overwrite no newer notes.
+        self._notes = torch.zeros(_ROWS, _MOST_WORKERS, dtype=torch.int64, device="cpu")
+        self._resumed = torch.tensor([0, -1], device="cpu")  # after so many passes, at this step
+        self.share()
+
+    def share(self) -> None:
+        self._notes.share_memory_()
+        self._resumed.share_memory_()
 
     @property
-    def resumed(self) -> int | None:
-        return None if self._resumed < 0 else int(self._resumed)
+    def begun(self) -> int:
+        return int((self._notes.numpy() % _NUMBERS).max())
 
-    @property
-    def passes(self) -> int:
-        return int(self._begun[:, 0].sum())
+    def begin(self, key: int, worker: int) -> int:
+        """The number of the pass, from 1."""
+        key %= 1 << 31
+        keys, numbers = np.divmod(self._notes.numpy().copy(), _NUMBERS)
+        row = key % _ROWS
+        number = numbers[row, keys[row] == key].max(initial=0)
+        # A key comes again where a program seeds PyTorch alike before each epoch.
+        if number <= numbers[row, worker]:
+            number = numbers.max() + 1
+        self._notes[row, worker] = key * _NUMBERS + int(number)
+        return int(number)
 
     def resume(self, step: int) -> None:
-        self._begun.zero_()
-        self._resumed.fill_(step)
+        self._resumed.numpy()[:] = self.begun, step
 
-    def begin(self, worker: int, workers: int) -> int:
-        """The number of the pass. The parent is worker 0 of 0."""
-        if workers > _MOST_WORKERS:
-            raise ValueError(f"A DataLoader may have up to {_MOST_WORKERS} workers here.")
-        firsts = self._begun[:, 0].tolist()
-        number = sum(firsts) - firsts[workers] + int(self._begun[workers, worker])
-        self._begun[workers, worker] += 1
-        return number
+    def steps(self, passes: Passes, number: int) -> range:
+        before, step = self._resumed.tolist()
+        return passes.at(max(number - before - 1, 0), None if step < 0 else step)
 
 
 class TorchBatches(IterableDataset[Any]):
@@ -76,27 +86,35 @@ class TorchBatches(IterableDataset[Any]):
         self._make_engine, self._passes, self._run = make_engine, passes, run
         self._engine: Engine | None = make_engine()
         self._progress = _Progress()
-        self._step, self._counted_passes = passes.start_step, 0
+        self._passes_in_worker = 0
+        self._step, self._counted_pass = passes.start_step, 0
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_engine": None}  # it holds addresses in this process
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._progress.share()  # a plain copy of a tensor is not shared
 
     def __len__(self) -> int:
         return len(self._passes)
 
     def __iter__(self) -> Iterator[Any]:
         if (info := get_worker_info()) is None:
-            return self._in_parent()
+            return self._counted(self._in_parent())
+        if info.num_workers > _MOST_WORKERS:
+            raise ValueError(f"A DataLoader of batches may have up to {_MOST_WORKERS} workers.")
+        # A loader draws one seed for each set of workers. Persistent ones make several passes.
+        self._passes_in_worker += 1
+        key = hash((info.seed - info.id, info.num_workers, self._passes_in_worker))
+        steps = self._progress.steps(self._passes, self._progress.begin(key, info.id))
         # Whole steps are dealt in turn, as the loader takes them, so their order stays the same.
-        steps = self._begin(info.id, info.num_workers)[info.id :: info.num_workers]
-        return self._batches(steps, max(usable_threads() // info.num_workers, 1))
-
-    def _begin(self, worker: int, workers: int) -> range:
-        return self._passes.at(self._progress.begin(worker, workers), self._progress.resumed)
+        own = steps[info.id :: info.num_workers]
+        return self._batches(own, max(usable_threads() // info.num_workers, 1))
 
     def _in_parent(self) -> Iterator[Any]:
-        number, steps = self._progress.passes, self._begin(0, 0)
-        yield from self._counted(self._batches(steps, None), number)
+        steps = self._progress.steps(self._passes, self._progress.begin(key=0, worker=0))
+        yield from self._batches(steps, None)
 
     def _batches(self, steps: range, threads: int | None) -> Iterator[Any]:
         engine = self._engine = self._engine or self._make_engine()
@@ -104,20 +122,24 @@ class TorchBatches(IterableDataset[Any]):
             for arrays in batches:
                 yield engine.elements.element(list(map(_tensor, arrays)))
 
-    def _counted(self, batches: Iterator[Any], number: int) -> Iterator[Any]:
-        self._step = self._passes.at(number, self._progress.resumed).start
-        self._counted_passes = number + 1
+    def _counted(self, batches: Iterable[Any]) -> Iterator[Any]:
+        """The pass must begin only when `batches` is iterated."""
+        self._counted_pass = self._progress.begun + 1
+        self._step = self._progress.steps(self._passes, self._counted_pass).start
         for step, batch in enumerate(batches, self._step + 1):
             self._step = step
             yield batch
 
     def loader(self, **options: Any) -> DataLoader[Any]:
         """A `DataLoader` that leaves batches as they are, and counts them for `state_dict`."""
-        return _Loader(self, batch_size=None, **options)
+        if not options.get("in_order", True):
+            raise ValueError("With in_order=False no step could say where a run is. Leave it out.")
+        # PyTorch's own function would make a list of each tuple.
+        return _Loader(self, batch_size=None, **{"collate_fn": _unchanged, **options})
 
     def state_dict(self) -> dict[str, Any]:
         """The number of batches that the run has consumed, with what it must be resumed under."""
-        if get_worker_info() is not None or self._counted_passes < self._progress.passes:
+        if get_worker_info() is not None or self._counted_pass < self._progress.begun:
             raise RuntimeError(
                 "A DataLoader's workers fetch ahead, so the dataset cannot tell which batches were "
                 "consumed.\nMake the loader with dataset.loader(num_workers=N), which counts them."
@@ -126,6 +148,9 @@ class TorchBatches(IterableDataset[Any]):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """The next iteration starts at that step, on any number of ranks that divides `lanes`."""
+        step = state.get("step")
+        if not (isinstance(step, int) and step >= 0 and state.keys() >= self._run.keys()):
+            raise ValueError("This is not a state of Reader.torch(). Pass what state_dict() gave.")
         for name, own in self._run.items():
             if state[name] != own:
                 raise ValueError(
@@ -133,20 +158,24 @@ class TorchBatches(IterableDataset[Any]):
                     f"{own!r}, so its steps hold other rows.\nResume with the same options and "
                     "the same version of the dataset."
                 )
-        if self._passes.epochs and state["step"] > self._passes.epochs * self._passes.steps:
+        if self._passes.epochs and step > self._passes.epochs * self._passes.steps:
             raise ValueError(
-                f"The state's step {state['step']:,} is past the end of the run.\n"
+                f"The state's step {step:,} is past the end of the run.\n"
                 "epochs is the total for the run, not the number that remain."
             )
-        self._progress.resume(state["step"])
-        self._step, self._counted_passes = state["step"], 0
+        self._progress.resume(step)
+        self._step, self._counted_pass = step, self._progress.begun
+
+
+def _unchanged(batch: Any) -> Any:
+    return batch
 
 
 class _Loader(DataLoader[Any]):
     dataset: TorchBatches
 
     def __iter__(self) -> Any:
-        if not self.num_workers:
-            return super().__iter__()
-        number = self.dataset._progress.passes  # before any worker has begun
-        return self.dataset._counted(super().__iter__(), number)
+        return self.dataset._counted(self._fetched()) if self.num_workers else super().__iter__()
+
+    def _fetched(self) -> Iterator[Any]:
+        yield from super().__iter__()
