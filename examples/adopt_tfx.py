@@ -37,6 +37,7 @@ def main(examples: str, out: str) -> None:
         keras.optimizers.Adam(0.01), "sparse_categorical_crossentropy", metrics=["accuracy"]
     )
     model.fit(train, epochs=2, shuffle=False, verbose=0)
+    print(f"trained on {model.weights[0].value.device}")
     print(f"eval accuracy {model.evaluate(evaluation, verbose=0)[1]:.3f}")
 
 

@@ -51,6 +51,7 @@ def train(reader: tfreader.Reader, epochs: int) -> tuple[keras.Model, list[float
     model = dlrm(reader)
     model.compile(keras.optimizers.Adam(0.01), "binary_crossentropy")
     history = model.fit(reader.dataset(), epochs=epochs, shuffle=False, verbose=2)
+    print(f"trained on {model.weights[0].value.device}")
     return model, history.history["loss"]
 
 

@@ -35,6 +35,7 @@ def train(path: str) -> tuple[float, float]:
     model = keras.Sequential([dense(128, "relu"), dense(len(training.classes), "softmax")])
     model.compile(keras.optimizers.Adam(0.01), "sparse_categorical_crossentropy", metrics=["acc"])
     model.fit(training.dataset(), epochs=3, shuffle=False, verbose=2)
+    print(f"trained on {model.weights[0].value.device}")
 
     splits = tfreader.info(path).splits
     largest = splits["train"].statistics["carrier"].top[0][0]

@@ -40,7 +40,9 @@ def train(reader: tfreader.Reader) -> float:
 
     model = keras.Sequential([keras.layers.Dense(1)])
     model.compile(keras.optimizers.SGD(0.1), "mse")
-    return model.fit(reader.dataset(), epochs=3, shuffle=False, verbose=0).history["loss"][-1]
+    history = model.fit(reader.dataset(), epochs=3, shuffle=False, verbose=0).history
+    print(f"trained on {model.weights[0].value.device}")
+    return history["loss"][-1]
 
 
 PIPELINE = Pipeline(

@@ -38,6 +38,7 @@ def main(work: str) -> None:
     model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)])
     model.compile(keras.optimizers.SGD(0.1), "mse")
     model.fit(train, epochs=2, shuffle=False, verbose=0)
+    print(f"trained on {model.weights[0].value.device}")
     print(f"validation error {model.evaluate(val, verbose=0):.4f}")
 
 

@@ -98,6 +98,7 @@ def main() -> None:
             keras.saving.load_model(args.checkpoint) if resuming else new_model(len(train.columns))
         )
     print(f"starting at step {steps_taken(model)} on {strategy.num_replicas_in_sync} replicas")
+    print("training on", *strategy.extended.worker_devices)
     saver = SaveEvery(args.checkpoint, args.save_every)
     fit_from_last_step(model, train, args.epochs, callbacks=[saver], verbose=2)
     save(model, args.checkpoint)

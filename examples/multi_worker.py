@@ -84,6 +84,7 @@ def run(strategy: tf.distribute.Strategy, args: argparse.Namespace, chief: bool)
 
     start, end = trainer.restore(args.checkpoint), args.epochs * train.steps_per_epoch
     print(f"starting at step {start} on {strategy.num_replicas_in_sync} replicas", flush=True)
+    print("training on", *strategy.extended.worker_devices, flush=True)
     batches = iter(train.distribute(strategy, epochs=args.epochs, start_step=start))
     for step in range(start + 1, end + 1):
         trainer.train_step(next(batches))

@@ -27,6 +27,7 @@ def main(work: str) -> None:
     model = keras.Sequential([keras.Input((3,)), keras.layers.Dense(1)])
     model.compile(keras.optimizers.SGD(0.1), "mse")
     model.fit(dataset, epochs=3, shuffle=False, verbose=0)
+    print(f"trained on {model.weights[0].value.device}")
     weights = model.get_weights()[0].ravel().tolist()
     print(f"cardinality {dataset.cardinality()}, weights {[round(w, 2) for w in weights]}")
 

@@ -24,6 +24,7 @@ def train(path: str) -> float:
         keras.optimizers.Adam(0.01), "sparse_categorical_crossentropy", metrics=["accuracy"]
     )
     model.fit(training, epochs=5, shuffle=False, verbose=0)
+    print(f"trained on {model.weights[0].value.device}")
     return model.evaluate(validation, verbose=0)[1]
 
 

@@ -53,7 +53,9 @@ def test_many_csvs(run, tmp_path):
 
 
 def test_parquet_to_keras(run, tmp_path):
-    assert run("parquet_to_keras", tmp_path) == "cardinality 25, weights [1.0, 2.0, -1.0]\n"
+    device, result = run("parquet_to_keras", tmp_path).splitlines()
+    assert re.fullmatch(r"trained on .*/device:[CG]PU:0", device)
+    assert result == "cardinality 25, weights [1.0, 2.0, -1.0]"
 
 
 def test_adopt_tfx(run, tmp_path, public_data):

@@ -133,6 +133,7 @@ def test_mirrored_fit_on_4_devices_resumes_in_mid_epoch(regression, tmp_path):
     with running("mirrored.py", arguments(regression, checkpoint, epochs)) as process:
         output = finish(process)
     assert f"starting at step {step} on 4 replicas" in output
+    assert re.findall(r"device:(\w+:\d)", output) == ["CPU:0", "CPU:1", "CPU:2", "CPU:3"]
 
     resumed = keras.saving.load_model(checkpoint)
     assert mirrored.steps_taken(resumed) == epochs * STEPS
