@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+FRAMEWORKS := .tools/frameworks
+TORCH ?= torch==2.13.0
 
-.PHONY: test lint docs demo bench constraints clean
+.PHONY: test test-frameworks lint docs demo bench constraints clean
 
 $(READY): pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
@@ -14,6 +16,18 @@ $(READY): pyproject.toml constraints.txt
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+# The light install, with PyTorch and JAX but no TensorFlow. PyTorch comes through pip, whose
+# settings may offer a build without CUDA.
+$(FRAMEWORKS)/.ready: $(READY) tfreader/pyproject.toml
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(FRAMEWORKS)
+	$(BIN)/python -m pip --python $(FRAMEWORKS)/bin/python install --quiet --no-compile '$(TORCH)'
+	$(BIN)/uv pip install --quiet --python $(FRAMEWORKS)/bin/python --editable './tfreader[torch]' \
+		$$(grep -E '^(numba|numpy|pytest)==' constraints.txt) jax==0.10.2
+	touch $@
+
+test-frameworks: $(FRAMEWORKS)/.ready
+	env -u PYTHONDONTWRITEBYTECODE $(FRAMEWORKS)/bin/pytest tests/light/frameworks $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -32,8 +46,10 @@ bench: $(READY)
 
 # Pins versions for every Python from 3.11. Pins that still fit stay: ARGS=--upgrade renews them.
 # h5py is left to TensorFlow, whose wheels for different Pythons ask for different versions.
+# The extras `gpu` and `torch` are left out, since they would pin gigabytes of CUDA.
 constraints:
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras pyproject.toml \
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 pyproject.toml \
+		$(addprefix --extra=,tensorflow gcp kedro pandas dev) \
 		--no-emit-package h5py --no-header --no-annotate --output-file constraints.txt $(ARGS)
 
 # Also drops the compiled kernels.
