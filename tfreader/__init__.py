@@ -10,8 +10,18 @@ if TYPE_CHECKING:
     from tfreader.compiled.arrays import Ragged
     from tfreader.layers import Preprocessing
     from tfreader.reader import Reader, load
+    from tfreader.tables import to_arrow, to_pandas
 
-__all__ = ["DatasetError", "Preprocessing", "Ragged", "Reader", "info", "load"]
+__all__ = [
+    "DatasetError",
+    "Preprocessing",
+    "Ragged",
+    "Reader",
+    "info",
+    "load",
+    "to_arrow",
+    "to_pandas",
+]
 
 # The jobs and `info` import this package, and must not pay for NumPy or TensorFlow.
 _MODULES = {
@@ -19,6 +29,8 @@ _MODULES = {
     "Ragged": "compiled.arrays",
     "Reader": "reader",
     "load": "reader",
+    "to_arrow": "tables",
+    "to_pandas": "tables",
 }
 
 

@@ -2,7 +2,6 @@
 
 import argparse
 import base64
-import itertools
 import json
 import math
 import shutil
@@ -84,8 +83,11 @@ def run(args: argparse.Namespace) -> int:
     if split not in manifest.splits:
         raise UsageError(f"No split {quoted(split)}.", suggestion(split, manifest.splits))
     rows = (
-        {f.name: _as_json(row[f.name], f.type.scalar) for f in manifest.schema}
-        for row in itertools.islice(read_rows(args.dataset, manifest, split), args.rows)
+        {
+            f.name: _as_json(cell, f.type.scalar)
+            for f, cell in zip(manifest.schema, row, strict=True)
+        }
+        for row in read_rows(args.dataset, manifest, split, args.rows)
     )
     if args.json:
         sys.stdout.writelines(json.dumps(row) + "\n" for row in rows)

@@ -14,6 +14,7 @@ import pyarrow as pa
 import beam_jobs
 import tfreader.format
 import tfreader.kernels
+import tfreader.typed
 from beam_jobs import storage
 from beam_jobs.folder.names import META_NAME, REJECTED_NAME, digest, staging_root
 from beam_jobs.folder.options import Destination, WriteSettings
@@ -28,7 +29,7 @@ def file_id(*parts: object) -> int:
 
 @functools.cache
 def _code_version() -> str:
-    packages = beam_jobs, tfreader.format, tfreader.kernels
+    packages = beam_jobs, tfreader.format, tfreader.kernels, tfreader.typed
     folders = (Path(package.__path__[0]) for package in packages)
     code = (path.read_bytes() for folder in folders for path in sorted(folder.rglob("*.py")))
     return digest([*code, np.__version__, pa.__version__, isal.__version__])

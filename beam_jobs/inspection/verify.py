@@ -8,11 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from beam_jobs import storage
-from beam_jobs.encoding.decode import row_counts
 from beam_jobs.folder.output import COPIED, is_unfinished, read_optional
-from beam_jobs.inspection.read import DamagedShard, shard_records
+from beam_jobs.inspection.read import shard_records
+from beam_jobs.inspection.row_counts import row_counts
 from beam_jobs.schema.schema_file import SCHEMA_NAME
 from beam_jobs.shards.index import block_ends
+from beam_jobs.sources.datasets import DamagedShard
 from tfreader.format.checksums import check, earlier_version
 from tfreader.format.errors import DatasetError
 from tfreader.format.manifest import Manifest, Shard

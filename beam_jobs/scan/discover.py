@@ -11,6 +11,7 @@ from beam_jobs.folder.output import COPIED
 from beam_jobs.progress import READ_BYTES, Advance
 from beam_jobs.scan.options import IngestRequest
 from beam_jobs.scan.seen import read_seen, unseen
+from beam_jobs.sources.datasets import refuse_own_rows
 from beam_jobs.sources.formats import Probed, probe
 from beam_jobs.sources.listing import Ours, Source, list_sources
 from beam_jobs.sources.table import EmptyFile
@@ -50,7 +51,10 @@ def discover(request: IngestRequest, advance: Advance) -> Iterator[Listed]:
     names = [] if storage.is_remote(where.output) else filter(writer_of, list_files(where.output))
     written = [storage.join(where.output, name) for name in (*names, MANIFEST_NAME, *COPIED)]
     ours = Ours([where.output], written, [marker_root(where.output), staging_root(where)])
-    sources, warnings = list_sources(inputs.patterns, inputs.split_from, ours)
+    sources, warnings = list_sources(
+        inputs.patterns, inputs.split_from, ours, datasets=True, keep_splits=inputs.folder_splits
+    )
+    refuse_own_rows((source.stored for source in sources if source.stored), where)
     sources = unseen(sources, read_seen(where))
     for number, batch in enumerate(_batches(sources)):
         yield Listed(number, batch, tuple(warnings))

@@ -10,6 +10,7 @@ import pyarrow as pa
 from beam_jobs.errors import JobError
 from beam_jobs.schema.evidence import Place
 from beam_jobs.schema.spelling import Habits
+from tfreader.format.schema import FeatureType
 
 # Chunks are cut at these sizes too, since short cells take more memory parsed than as text.
 CHUNK_ROWS = 1_000_000
@@ -38,6 +39,7 @@ class Chunk:
     split: str = ""  # where --split-from puts them
     habits: Habits = field(default_factory=lambda: Habits("."))
     shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    types: Mapping[str, FeatureType] = field(default_factory=dict)  # of a dataset's own features
     bad: Iterable[BadRow] = ()  # rows that could not be read at all, in order
     skipped: Mapping[str, int] = field(default_factory=dict)  # by EMPTY_ROWS, REPEATED_HEADERS
 

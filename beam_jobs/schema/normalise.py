@@ -38,6 +38,8 @@ class Choice:
             return not (self.null_words and scalar in TEXTS)
         if (self.scalar in TEXTS) != (scalar in TEXTS) or (is_key and self.scalar != scalar):
             return False
+        if (self.scalar, scalar) == casts.FLOATS:  # doubles were rounded as they were staged
+            return False
         if self.habits is None:  # some dates are beyond any timestamp, which makes them bad rows
             return (self.scalar, scalar) != ("date", "timestamp")
         return self.comma_or_month in (None, final.comma_or_month.get(self.habits, False))
@@ -185,16 +187,20 @@ def _typed_column(
     rows: Chunk, name: str, column: pa.Array, rule: Rule, final: Reading | None
 ) -> Normalised:
     scalar, shape = casts.natural_scalar(casts.leaves(column)), rows.shapes.get(name, ())
-    natural = FeatureType(scalar, 0 if shape else _depth(column.type), shape)
+    natural = rows.types.get(name) or FeatureType(
+        scalar, 0 if shape else _depth(column.type), shape
+    )
     count = len(column) - column.null_count
     if not count:
         # No row is left where other columns have made them all bad.
         declared = Evidence(typed={natural: Tally(0, rows.place(0), "")} if rows.count else {})
         return Normalised(pa.nulls(len(column)), NULL, None, declared, Choice("null"))
     first = pc.index(column.is_valid(), True).as_py() if column.null_count else 0
-    lengths = ()
+    lengths: tuple[int, ...] = ()
     if natural.levels == 1:
         lengths = tuple(pc.min_max(pc.list_value_length(column)).as_py().values())
+        if name in rows.types and not shape:  # a stored list stays one, though all be of one length
+            lengths = 0, lengths[1]
     found = final.type if final else rule.type or natural
     values, misfits = casts.convert(column, found)
     if rule.exact and rule.type:

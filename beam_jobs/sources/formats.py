@@ -10,6 +10,7 @@ from beam_jobs.sources.csv.file import CsvFile
 from beam_jobs.sources.csv.options import CsvOptions
 from beam_jobs.sources.listing import Source, is_hidden, is_no_table, partitions_of
 from beam_jobs.sources.parquet.row_groups import ParquetFile
+from beam_jobs.sources.stored import StoredShard
 from beam_jobs.sources.table import Candidate, Check, EmptyFile, Table
 from beam_jobs.sources.tfrecords import ExampleFile
 from tfreader.kernels.records import starts_a_record
@@ -48,6 +49,8 @@ def _members(archive: Candidate, options: CsvOptions, check: Check) -> Iterator[
 
 def probe(source: Source, options: CsvOptions, check: Check = lambda: None) -> list[Probed]:
     """What a file holds: one table, or several if it is a zip file."""
+    if source.stored:
+        return [StoredShard.of(source, source.stored)]
     if source.file.size == 0:
         return [EmptyFile(source)]
     with storage.store(source.file.path).open(source.file) as stream:

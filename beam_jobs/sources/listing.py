@@ -3,13 +3,14 @@
 import functools
 import posixpath
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from urllib.parse import unquote
 
 from beam_jobs import storage
 from beam_jobs.errors import JobError, UsageError
 from beam_jobs.folder.names import INDEX_PATH
+from beam_jobs.sources.datasets import Stored, take_datasets
 from beam_jobs.storage import FileInfo
 from tfreader.format.text import counted, listed, printable
 
@@ -39,10 +40,18 @@ class Source:
     partitions: tuple[tuple[str, str], ...] = ()  # from key=value folders
     member: str = ""  # within a zip file
     inode: int = 0  # the list of sources records it, so it must count in the job's fingerprint
+    stored: Stored | None = None  # of a dataset's shard
 
     @property
     def name(self) -> str:
         return f"{self.file.path}/{self.member}" if self.member else self.file.path
+
+    @property
+    def order(self) -> tuple[str, str, int]:
+        """By path, but a dataset's shards stay in stored order."""
+        if self.stored:
+            return self.stored.root, self.stored.split, self.stored.number
+        return self.file.path, "", 0
 
     def refusal(self, problem: str, remedy: str) -> JobError:
         return JobError.at(self.name, problem, remedy)
@@ -116,18 +125,17 @@ def _refuse_table_formats(root: str, paths: Iterable[str]) -> None:
 def _refuse_datasets(files: Iterable[FileInfo]) -> None:
     for file in files:
         if found := INDEX_PATH.fullmatch(file.path):
-            raise JobError(
-                f"{printable(found[1])}: this is a tfshards dataset, not a folder of tables.",
-                "Ingest its sources again, or name a split's folder to take that as plain "
-                "Examples.",
-            )
+            problem = "this is a tfshards dataset already"
+            raise JobError.at(found[1], problem, "Read it as it is, or `tfshards ingest` it.")
 
 
-def _expand(pattern: str, ours: Ours) -> tuple[list[FileInfo], list[str]]:
+def _expand(
+    pattern: str, ours: Ours, datasets: bool
+) -> tuple[Mapping[FileInfo, Stored | None], list[str]]:
     """The files that one input stands for, and those passed over as no tables."""
     store = storage.store(pattern)
     if file := store.stat(pattern):
-        return [file], []
+        return {file: None}, []
     root, files = pattern.rstrip("/"), list(store.walk(pattern))
     if files:
         _refuse_table_formats(root, (file.path[len(root) :] for file in files))
@@ -136,6 +144,7 @@ def _expand(pattern: str, ours: Ours) -> tuple[list[FileInfo], list[str]]:
     names = {file: file.path[len(root) + 1 :] for file in files}
     hides = ours.hider(root)
     files = [f for f in files if not is_hidden(names[f]) and not hides(f.path)]
+    shards, files = take_datasets(pattern, files) if datasets else ({}, files)
     for file in files:
         if file.problem:
             raise JobError.at(file.path, *file.problem)
@@ -143,13 +152,21 @@ def _expand(pattern: str, ours: Ours) -> tuple[list[FileInfo], list[str]]:
     # `*.json` asks for those very files.
     asked = posixpath.splitext(pattern)[1] if _GLOB.search(pattern) else ""
     passed = {file.path for file in files if is_no_table(names[file], asked)}
-    if len(passed) == len(files):
+    tables = [file for file in files if file.path not in passed]
+    if shards and tables:  # it may well have been made from them
+        dataset = next(iter(shards.values())).root
+        raise JobError(
+            f"{printable(pattern)}: this holds both the tfshards dataset {printable(dataset)} and "
+            f"other files, such as {printable(tables[0].path)}.",
+            "Name the dataset's folder or the files, or each as an input of its own.",
+        )
+    if not shards and not tables:
         only = f" but {listed(map(printable, sorted(passed)), 3)}" if passed else ""
         raise JobError(
             f"{printable(pattern)}: no file matches{only}.",
             "Give a CSV, Parquet or TFRecord file, a folder of them, or a glob in quotes.",
         )
-    return [file for file in files if file.path not in passed], sorted(passed)
+    return shards or dict.fromkeys(tables), sorted(passed)
 
 
 def _warnings(chosen: Collection[str], named: set[str], passed_over: set[str]) -> Iterator[str]:
@@ -188,17 +205,27 @@ def list_sources(
     inputs: Sequence[str],
     split_from: Sequence[tuple[str, str]],
     ours: Ours,
+    *,
+    datasets: bool = False,
+    keep_splits: bool = False,
 ) -> tuple[list[Source], list[str]]:
-    """Each file once, by path, and any warnings."""
+    """Each file once, in order, and any warnings.
+
+    With `datasets`, a dataset's folder or a split's stands for the shards that its manifest names.
+    """
     sources: dict[object, Source] = {}
     named: set[str] = set()
     passed_over: set[str] = set()
     for split, pattern in (*split_from, *(("", pattern) for pattern in inputs)):
-        files, passed = _expand(pattern, ours)
+        files, passed = _expand(pattern, ours, datasets)
         passed_over.update(passed)
         for file in sorted(files, key=lambda file: file.path):
             entry = storage.entry(file.path)
             found = Source(file, split, partitions_of(file.path), inode=storage.inode(file.path))
+            if stored := files[file]:
+                own = split or (stored.split if keep_splits else "")
+                keys = partitions_of(f"{stored.root}/")
+                found = replace(found, split=own, partitions=keys, stored=stored)
             known = sources.setdefault(entry, found)
             named.add(file.path)
             if split and known.split != split:
@@ -210,4 +237,5 @@ def list_sources(
             if known.file.path != file.path:
                 sources[entry] = _merged(known, found)
     chosen = {source.file.path: source for source in _without_hard_links(sources.values())}
-    return [chosen[path] for path in sorted(chosen)], list(_warnings(chosen, named, passed_over))
+    ordered = sorted(chosen.values(), key=lambda source: source.order)
+    return ordered, list(_warnings(chosen, named, passed_over))

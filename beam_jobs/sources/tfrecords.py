@@ -114,8 +114,7 @@ def census(
                 if ROWS_KEY in parser.numbers:
                     raise source.refusal(
                         "this is a shard of a packed dataset, where a record holds many rows",
-                        "Read the dataset with tfreader, or ingest its sources with another "
-                        "--layout.",
+                        "Ingest the dataset's folder, or that of its split.",
                     )
                 look(parser, parsed)
                 for name, key in zip(parser.numbers, _keys(parsed), strict=True):
@@ -202,6 +201,6 @@ class ExampleFile(GroupedTable):
             return ("",)
         return (
             "tfshards wrote this, and it is read as any Examples are: a float64, bool, date or "
-            "timestamp becomes the int64 that encodes it. Ingest the first sources to keep the "
+            "timestamp becomes the int64 that encodes it. Ingest the dataset's folder to keep the "
             "types.",
         )

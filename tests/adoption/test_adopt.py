@@ -114,7 +114,7 @@ def test_files_inside_the_folder_move_with_it_and_are_never_deleted(records, tmp
     assert before.items() <= files_of(moved).items()
     with pytest.raises(UsageError, match="a later job in that folder would delete it"):
         beam_jobs.adopt(moved / "train", moved, overwrite=True)
-    ingest_without_beam(moved / "train", tmp_path / "again")
+    ingest_without_beam(moved / "train/*", tmp_path / "again")
     assert "tfshards wrote this" in manifest_of(tmp_path / "again")["warnings"][0]
 
 

@@ -8,12 +8,12 @@ import pyarrow as pa
 import pytest
 import tensorflow as tf
 
-from beam_jobs.encoding.decode import DECODERS
 from beam_jobs.encoding.examples import encode_examples
 from beam_jobs.schema.arrow import arrow_type
 from tfreader.format.schema import Feature, FeatureType
 from tfreader.kernels.crc import crc32c
 from tfreader.kernels.records import FramingError, read_records
+from tfreader.typed.decoder import Block, Decoder
 
 INTS = [0, 1, -1, 127, 128, 2**14, 2**21, 2**28 - 1, 2**28, 2**35, 2**63 - 1, -(2**63)]
 NAMES = ["a", "größe (µm)", "名前", "n" * 15, "n" * 110, "long " * 60, "x/y.z"]
@@ -73,6 +73,14 @@ def stock_records(content, folder):
     return tf.data.TFRecordDataset(str(folder / "shard")).batch(10**4).get_single_element().numpy()
 
 
+def assert_decodes_to(values, schema, blocks, layout, compression="none"):
+    """`blocks` are pairs of bytes and rows."""
+    wanted = [Block(content, rows, 0, rows) for content, rows in blocks]
+    batches = [arrays for _, arrays in Decoder(schema, layout, compression).decode("", wanted)]
+    for feature, column, *arrays in zip(schema, values, *batches, strict=True):
+        assert pa.concat_arrays(arrays) == pa.array(column, arrow_type(feature.type))
+
+
 def stock_feature(kind, items):
     if kind == "float32":
         return tf.train.Feature(float_list=tf.train.FloatList(value=items))
@@ -99,11 +107,9 @@ def test_stock_tensorflow_and_protobuf_decode_what_went_in(seed, tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_nested_lists_with_null_items_read_back(seed, tmp_path):
+def test_nested_lists_with_null_items_read_back(seed):
     schema, values, rows = random_table(random.Random(seed), [1, 2, 3], item_nulls=True)
-    records = stock_records(encode(schema, values, rows), tmp_path)
-    decoded = [row for record in records for row in DECODERS["examples"](schema, record)]
-    assert [[row[feature.name] for row in decoded] for feature in schema] == values
+    assert_decodes_to(values, schema, [(encode(schema, values, rows), rows)], "examples")
 
 
 def test_tensorflows_fast_parser_takes_large_and_empty_strings(tmp_path):

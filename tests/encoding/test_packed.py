@@ -6,10 +6,9 @@ import pyarrow as pa
 import pytest
 import tensorflow as tf
 
-from beam_jobs.encoding.decode import DECODERS
 from beam_jobs.encoding.packed import deflated, encode_packed
 from beam_jobs.schema.arrow import arrow_type
-from tests.encoding.test_examples import random_table, stock_records
+from tests.encoding.test_examples import assert_decodes_to, random_table, stock_records
 from tests.tfreader.writer import packed
 from tfreader.format.schema import Feature, FeatureType
 
@@ -41,8 +40,7 @@ def assert_as_documented(schema, values, folder):
     for block, record in zip(blocks, records, strict=True):
         assert features(record) == features(packed(schema, rows[start : start + block.rows]))
         start += block.rows
-    decoded = [row for record in records for row in DECODERS["packed"](schema, record)]
-    assert [[row[feature.name] for row in decoded] for feature in schema] == values
+    assert_decodes_to(values, schema, [(block.data, block.rows) for block in blocks], "packed")
     return records
 
 
@@ -110,4 +108,4 @@ def test_compression_wraps_the_record_in_another(tmp_path):
     assert len(outer) < len(inner) / 3
     assert features(outer)["tfshards#rows"].int64_list.value == [600]
     assert gzip.decompress(features(outer)["tfshards#gzip"].bytes_list.value[0]) == inner
-    assert list(DECODERS["packed"](schema, outer)) == [{"a": 7}, {"a": None}] * 300
+    assert_decodes_to([[7, None] * 300], schema, [(deflated(block).data, 600)], "packed", "gzip")

@@ -204,7 +204,6 @@ def test_hive_folders_are_columns(ingest):
         ("", "no rows"),
         ("x,y\n", "no rows"),
         ({"_delta_log/0.json": "{}", "a.parquet": pa.table({"v": [1]})}, "Delta Lake"),
-        ({"_meta/0123456789abcdef/index-0-0.bin": bytes(8)}, "this is a tfshards dataset"),
         ("," * 100_000 + "a\n", "limit is 100,000"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
