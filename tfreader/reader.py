@@ -236,6 +236,10 @@ class Reader:
         warn_of_torch(schedule)
         run = {"rows": self.rows, "batch_size": self.batch_size, "steps": schedule.steps}
         run |= {"seed": self.seed, "shuffle": schedule.shuffle, "lanes": schedule.lanes}
+        run["data"] = [
+            f"{p.manifest.fingerprint} {p.split}[{p.start}:{p.stop}]" for p in self._parts
+        ]
+        run["weights"] = list(self.weights or ())
         return TorchBatches(functools.partial(self._engine, rank, size), passes, run)
 
     def distribute(

@@ -23,6 +23,8 @@ _RUN = re.compile(rb"[\x80-\xff]{3,}")
 # In Windows-1252 these are Æ to Í and Ü to ß. With a sign after it, as in `É®`, each is valid
 # UTF-8 by accident.
 _CHANCE_LEADS = bytes([*range(0xC6, 0xCE), *range(0xDC, 0xE0)])
+# Î to Û lead Greek, Cyrillic, Hebrew and Arabic, which seldom follow a Latin letter as in `CIÓ®`.
+_CHANCE_IN_WORD = re.compile(rb"[\xce-\xdb](?<=[A-Za-z].)")
 _KEEP_INVALID = "tfshards.invalid"
 codecs.register_error(_KEEP_INVALID, lambda error: ("\udcff", error.end))
 
@@ -82,7 +84,10 @@ def is_utf8(data: bytes) -> bool:
 
 def may_be_western(data: bytes) -> bool:
     """Whether text is invalid as UTF-8, or valid in a way that Windows-1252 often is."""
-    return not data.isascii() and (any(lead in data for lead in _CHANCE_LEADS) or not is_utf8(data))
+    if data.isascii():
+        return False
+    by_chance = any(lead in data for lead in _CHANCE_LEADS) or _CHANCE_IN_WORD.search(data)
+    return bool(by_chance) or not is_utf8(data)
 
 
 class Transcoded:
