@@ -234,12 +234,18 @@ class Reader:
         rank, size = rank_and_size()
         passes, schedule = self._passes(rank, size, epochs, start_step), self._schedule(rank, size)
         warn_of_torch(schedule)
-        run = {"rows": self.rows, "batch_size": self.batch_size, "steps": schedule.steps}
-        run |= {"seed": self.seed, "shuffle": schedule.shuffle, "lanes": schedule.lanes}
-        run["data"] = [
-            f"{p.manifest.fingerprint} {p.split}[{p.start}:{p.stop}]" for p in self._parts
-        ]
-        run["weights"] = list(self.weights or ())
+        run = {
+            "rows": self.rows,
+            "batch_size": self.batch_size,
+            "steps": schedule.steps,
+            "seed": self.seed,
+            "shuffle": schedule.shuffle,
+            "lanes": schedule.lanes,
+            "weights": list(self.weights or ()),
+            "data": [
+                f"{p.manifest.fingerprint} {p.split}[{p.start}:{p.stop}]" for p in self._parts
+            ],
+        }
         return TorchBatches(functools.partial(self._engine, rank, size), passes, run)
 
     def distribute(

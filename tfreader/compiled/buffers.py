@@ -11,6 +11,8 @@ from tfreader.kernels.alignment import ALIGNMENT
 from tfreader.kernels.memory import PADDING, address
 
 _LEAST_KEPT = 1 << 16
+# Rows are read at random, which is far quicker in huge pages. NumPy asks for those from 4 MiB on.
+_HUGE_PAGE = 2 << 20
 
 
 class Buffers:
@@ -20,14 +22,16 @@ class Buffers:
 
     def take(self, size: int) -> tuple[np.ndarray, int]:
         """At least so many unset bytes, aligned and padded, and their address."""
-        step = 1 << max(size.bit_length() - 3, 0)  # a few sizes serve all
-        size = -(-size // step) * step
+        is_huge = size >= _HUGE_PAGE // 2
+        alignment = _HUGE_PAGE if is_huge else ALIGNMENT
+        step = max(1 << max(size.bit_length() - 3, 0), alignment)  # a few sizes serve all
+        size = -(-(size + PADDING) // step) * step
         try:
             memory = self._free[size].pop()
         except IndexError:
-            memory = np.empty(size + PADDING + ALIGNMENT, np.uint8)
+            memory = np.empty(size + alignment, np.uint8)
         start = address(memory)
-        skipped = -start % ALIGNMENT
+        skipped = -start % alignment
         # Over a memoryview it is the base of all its views, so it is the last of them to go.
         buffer = np.frombuffer(memory.data, np.uint8, offset=skipped)
         if size >= _LEAST_KEPT:

@@ -13,13 +13,14 @@ from concurrent.futures import Future
 from typing import Any
 
 import numpy as np
-from isal import igzip, igzip_lib
+from isal import igzip
 
 from tfreader.compiled.caches import Bytes, Cache
 from tfreader.compiled.workers import Workers
 from tfreader.files import read_range
 from tfreader.format.errors import DatasetError
 from tfreader.format.text import printable
+from tfreader.kernels.blocks.inflate import InflateError
 from tfreader.plan.blocks import Blocks
 
 Fetched = Future[dict[int, Bytes]]  # by block
@@ -45,7 +46,7 @@ def _checked(path: str, size: int, read: Any) -> bytes:
         content = read()
     except FileNotFoundError:
         raise damaged(path, "it is missing") from None
-    except (EOFError, igzip.BadGzipFile, igzip_lib.IsalError) as error:
+    except (EOFError, igzip.BadGzipFile, InflateError) as error:
         raise damaged(path, f"its gzip stream is damaged ({error})") from None
     if len(content) < size:
         raise damaged(path, "it is shorter than the index says")

@@ -79,7 +79,7 @@ class Lane:
         spans = [self._spans(number, turn, low - turn * rows, high - turn * rows) for turn in turns]
         firsts, lengths = np.concatenate(spans).T
         # Spans are cut where a block starts, and then where a window does.
-        blocks: np.ndarray = np.searchsorted(row_starts, firsts, "right") - 1
+        blocks = np.asarray(row_starts.searchsorted(firsts, "right")) - 1
         counts = np.searchsorted(row_starts, firsts + lengths) - blocks
         span = np.repeat(np.arange(len(firsts)), counts)
         block = blocks[span] + np.arange(len(span)) - (np.cumsum(counts) - counts)[span]

@@ -62,11 +62,12 @@ def test_bad_bytes_in_utf8_are_bad_rows(ingest, plain, size):
 @pytest.mark.parametrize(
     ("size", "pack"), [(SIZES[0], bytes), (SIZES[1], bytes), (9, gzip.compress)]
 )
-def test_late_accents_read_the_same_in_any_piece(ingest, size, pack):
-    text = b"k,v\n" + PLAIN + b"2,CAF\xc9\x92S\n" + PLAIN * 2 + b"3,\xa35\n" * 11
+@pytest.mark.parametrize("word", ["CAFÉ\u2019S", "ACCIÓ\u2019"])
+def test_late_accents_read_the_same_in_any_piece(ingest, size, pack, word):
+    text = b"k,v\n" + PLAIN + f"2,{word}\n".encode("cp1252") + PLAIN * 2 + b"3,\xa35\n" * 11
     found = ingest(pack(text), piece_size=size)
     accented = [value for value in found.columns["v"] if value != "plain"]
-    assert accented == ["CAFÉ\u2019S", *["£5"] * 11]
+    assert accented == [word, *["£5"] * 11]
     assert "guessed Windows-1252" in found.notes
 
 

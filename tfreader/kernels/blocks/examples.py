@@ -6,10 +6,11 @@ import numpy as np
 
 from tfreader.kernels.blocks.work import Damaged, offset_of, reserve, span
 from tfreader.kernels.examples import BYTES, FIRST, FLOAT, INT, ONE_FLOAT, ONE_INT, field, varint
-from tfreader.kernels.items import fill, get64, put8, put64
+from tfreader.kernels.items import fill, get64, prefetch, put8, put64
 from tfreader.kernels.memory import inline, kernel, load32, load64, shift_right
 
 MISFIT = "a row's values are not of the feature's type"
+_AHEAD = 16  # rows whose bytes are on their way
 _TOP_BITS = 0x8080808080808080 - 2**64
 
 
@@ -62,6 +63,7 @@ def _short_varint(at: int, size: int) -> tuple[bool, int]:
 def _scalars(base: int, cells: int, count: int, kind: int, data: int, valid: int) -> None:
     """No branch here depends on which values are missing, since the processor cannot guess it."""
     for row in range(count):
+        prefetch(base + offset_of(get64(cells, min(row + _AHEAD, count - 1))) + 4)
         cell = get64(cells, row)
         at, size = base + offset_of(cell), (cell >> 32) - 4
         # Nearly every Feature is KIND n 0A m VALUE, with lengths of one byte.

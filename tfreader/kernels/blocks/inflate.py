@@ -4,7 +4,7 @@ import functools
 from typing import Any
 
 import numpy as np
-from isal import igzip_lib, isal_zlib
+from isal import isal_zlib
 
 from tfreader.format.packed import GZIP_KEY
 from tfreader.kernels.blocks.examples import read_values
@@ -15,6 +15,7 @@ from tfreader.kernels.items import get64
 from tfreader.kernels.lookup import Lookup
 from tfreader.kernels.memory import address, kernel
 
+InflateError: Any = isal_zlib.error  # a class, which the library's stubs call an instance
 _RECORD_LIMIT = 2**31 - 1  # protobuf's
 
 
@@ -43,7 +44,7 @@ def inflated(block: Any, scratch: Scratch) -> bytes | None:
     stream = isal_zlib.decompressobj(wbits=31)
     try:
         record = stream.decompress(content[start : start + size].data, _RECORD_LIMIT)
-    except igzip_lib.IsalError as error:
+    except InflateError as error:
         raise Damaged(f"a compressed record is damaged ({error})") from None
     if not stream.eof or not record:
         raise Damaged("a compressed record is cut short")
