@@ -76,11 +76,8 @@ def find_files(request: IngestRequest, advance: Advance) -> Iterator[ListedFile]
     deletable = {storage.entry(storage.join(folder, name)) for name in written}
     for source in sources:
         if storage.entry(source.file.path) in deletable:
-            raise UsageError(
-                f"{printable(source.name)}: tfshards wrote this file, and a later job in that "
-                "folder would delete it.",
-                "Give the adopted dataset another folder.",
-            )
+            problem = "tfshards wrote this file, and a later job in that folder would delete it"
+            raise UsageError.at(source.name, problem, "Give the adopted dataset another folder.")
     advance(SOURCE_BYTES, sum(source.file.size for source in sources))
     for number, source in enumerate(sources):
         split = source.split or tfrecords.folder_split(source) or "train"
@@ -111,10 +108,8 @@ def examine(found: ListedFile, advance: Advance) -> Iterator[Examined]:
         with compression.inflated(stream, codec, source.name) as content:
             head = content.read(16)
         if head and not starts_a_record(head):
-            raise JobError(
-                f"{printable(source.name)}: this is no TFRecord file, plain or gzip.",
-                "Narrow the pattern to leave it out.",
-            )
+            problem = "this is no TFRecord file, plain or gzip"
+            raise JobError.at(source.name, problem, "Narrow the pattern to leave it out.")
         file = tfrecords.census(stream, source, codec, look) if head else None
     advance(READ_BYTES, source.file.size)
     yield Examined(found, file, frozenset(binary))

@@ -18,7 +18,7 @@ from tfreader.format.checksums import read_checked
 from tfreader.format.manifest import Manifest
 from tfreader.format.schema import Feature
 from tfreader.format.statistics import read_statistics
-from tfreader.format.text import printable, quoted
+from tfreader.format.text import quoted
 
 
 def _holds_no_item(feature: Feature, old: Manifest, folder: str) -> bool:
@@ -69,10 +69,8 @@ def make_request(arguments: Arguments) -> tuple[IngestRequest, Manifest | None]:
     """Also gives the dataset that the job will append to, if it will."""
     folder = arguments.destination.output
     if storage.identity(folder) in map(storage.identity, arguments.sources):
-        raise UsageError(
-            f"{printable(folder)}: this is both a source and the output.",
-            "Give the dataset a folder of its own, which may be inside this one.",
-        )
+        remedy = "Give the dataset a folder of its own, which may be inside this one."
+        raise UsageError.at(folder, "this is both a source and the output", remedy)
     arguments, old = _inspected(arguments)
     what, how, where = arguments.inputs, arguments.settings, arguments.destination
     columns = replace(what.columns, key=how.splits.column)
@@ -85,10 +83,8 @@ def make_request(arguments: Arguments) -> tuple[IngestRequest, Manifest | None]:
         how = replace(how, recorded={**how.recorded, "transform": True})
         return IngestRequest(what, how, where), old
     if old and old.options.get("transform"):
-        raise UsageError(
-            f"{printable(folder)}: its rows went through a transform, and these would not.",
-            "Append with beam_jobs.ingest(…, transform=…).",
-        )
+        problem = "its rows went through a transform, and these would not"
+        raise UsageError.at(folder, problem, "Append with beam_jobs.ingest(…, transform=…).")
     if old:
         columns = _appending(columns, old, folder)
     return IngestRequest(replace(what, columns=columns), how, where), old

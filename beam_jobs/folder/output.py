@@ -53,17 +53,13 @@ def first_missing(manifest: Manifest, sizes: Mapping[str, int]) -> str | None:
 
 
 def _exists(output: str) -> JobError:
-    return JobError(
-        f"{printable(output)}: there is a dataset here already.",
-        "Pass --overwrite to replace it, --append to add to it, or choose another folder.",
-    )
+    remedy = "Pass --overwrite to replace it, --append to add to it, or choose another folder."
+    return JobError.at(output, "there is a dataset here already", remedy)
 
 
 def _foreign(path: str) -> JobError:
-    return JobError(
-        f"{printable(path)}: this file is of no sound dataset, and the job would replace it.",
-        "Move it, choose another folder, or pass --overwrite.",
-    )
+    problem = "this file is of no sound dataset, and the job would replace it"
+    return JobError.at(path, problem, "Move it, choose another folder, or pass --overwrite.")
 
 
 def _check_copies(output: str) -> None:
@@ -80,10 +76,8 @@ def _check_are_files(output: str) -> None:
     """Reading a pipe would never end, and writing over a broken link would lose it."""
     for path in (storage.join(output, name) for name in (MANIFEST_NAME, *COPIED)):
         if os.path.lexists(path) and not os.path.isfile(path):
-            raise JobError(
-                f"{printable(path)}: the job writes a file of this name, and this is no file.",
-                "Move it, or choose another folder.",
-            )
+            problem = "the job writes a file of this name, and this is no file"
+            raise JobError.at(path, problem, "Move it, or choose another folder.")
 
 
 def folders_in(output: str) -> list[str]:
@@ -132,11 +126,9 @@ def inspect(destination: Destination) -> tuple[Destination, Manifest | None]:
 
 
 def overtaken(output: str) -> JobError:
-    return JobError(
-        f"{printable(output)}: another job committed a dataset here while this one was running, "
-        "so this one has not.",
-        "Run it again with --overwrite or --append, or choose another folder.",
-    )
+    problem = "another job committed a dataset here while this one was running, so this one has not"
+    remedy = "Run it again with --overwrite or --append, or choose another folder."
+    return JobError.at(output, problem, remedy)
 
 
 def found_manifest(destination: Destination) -> Manifest:

@@ -9,7 +9,6 @@ from typing import Any
 from beam_jobs import storage
 from beam_jobs.errors import JobError
 from beam_jobs.folder.job import Job
-from tfreader.format.text import printable
 from tfreader.kernels.crc import crc32c
 
 
@@ -25,10 +24,8 @@ class _Unpickler(pickle.Unpickler):
 
 
 def lost(path: str) -> JobError:
-    return JobError(
-        f"{printable(path)}: this staged file is missing or damaged.",
-        "Run the job again, and see that nothing else deletes from its staging folder.",
-    )
+    remedy = "Run the job again, and see that nothing else deletes from its staging folder."
+    return JobError.at(path, "this staged file is missing or damaged", remedy)
 
 
 def pack(value: object) -> bytes:

@@ -201,11 +201,8 @@ def name_columns(headers: Mapping[Header, str], options: ColumnOptions) -> Namin
     for header, names in targets.items():
         for name, count in Counter(filter(None, names)).items():
             if count > 1:
-                raise JobError(
-                    f"{printable(headers[header])}: {count} of its columns would be called "
-                    f"{quoted(name)}.",
-                    "Rename only one of them to that.",
-                )
+                problem = f"{count} of its columns would be called {quoted(name)}"
+                raise JobError.at(headers[header], problem, "Rename only one of them to that.")
     shown = warnings if len(warnings) <= 5 else warnings[:4] + warnings[-1:]
     return Naming(rules, targets, key, shown)
 

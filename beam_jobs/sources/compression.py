@@ -42,10 +42,8 @@ def damage_reported(name: str, kind: str, *errors: type[Exception]) -> Iterator[
         if getattr(error, "errno", None) or isinstance(error, ConnectionError | TimeoutError):
             raise
         reason = printable(str(error).strip().split("\n")[0][:200])
-        raise JobError(
-            f"{printable(name)}: this {kind} file is damaged or cut short ({reason}).",
-            "Fetch or write it again, or leave it out.",
-        ) from None
+        problem = f"this {kind} file is damaged or cut short ({reason})"
+        raise JobError.at(name, problem, "Fetch or write it again, or leave it out.") from None
 
 
 def zip_members(stream: IO[bytes], name: str) -> list[zipfile.ZipInfo]:

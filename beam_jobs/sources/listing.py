@@ -162,10 +162,8 @@ def _expand(
         )
     if not shards and not tables:
         only = f" but {listed(map(printable, sorted(passed)), 3)}" if passed else ""
-        raise JobError(
-            f"{printable(pattern)}: no file matches{only}.",
-            "Give a CSV, Parquet or TFRecord file, a folder of them, or a glob in quotes.",
-        )
+        remedy = "Give a CSV, Parquet or TFRecord file, a folder of them, or a glob in quotes."
+        raise JobError.at(pattern, f"no file matches{only}", remedy)
     return shards or dict.fromkeys(tables), sorted(passed)
 
 
@@ -229,11 +227,8 @@ def list_sources(
             known = sources.setdefault(entry, found)
             named.add(file.path)
             if split and known.split != split:
-                raise UsageError(
-                    f"{printable(file.path)}: --split-from puts it in both {known.split} and "
-                    f"{split}.",
-                    "Narrow one of the globs.",
-                )
+                problem = f"--split-from puts it in both {known.split} and {split}"
+                raise UsageError.at(file.path, problem, "Narrow one of the globs.")
             if known.file.path != file.path:
                 sources[entry] = _merged(known, found)
     chosen = {source.file.path: source for source in _without_hard_links(sources.values())}

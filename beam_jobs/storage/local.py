@@ -81,11 +81,8 @@ def _make_folder(folder: str) -> None:
     try:
         os.makedirs(folder, exist_ok=True)
     except FileExistsError:
-        raise JobError(
-            f"{printable(folder)}: the job needs a folder here, but a file or a broken link is in "
-            "the way.",
-            "Move or mend it.",
-        ) from None
+        problem = "the job needs a folder here, but a file or a broken link is in the way"
+        raise JobError.at(folder, problem, "Move or mend it.") from None
 
 
 class LocalStore:

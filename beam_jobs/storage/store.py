@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import IO, Protocol, TypeVar
 
 from beam_jobs.errors import JobError
-from tfreader.format.text import printable
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -79,7 +78,5 @@ def overlapped(request: Callable[[A], B], items: Sequence[A], threads: int = 16)
 
 
 def changed(path: str) -> JobError:
-    return JobError(
-        f"{printable(path)}: the file changed while the job was reading it.",
-        "Run the job again once nothing is writing to its sources.",
-    )
+    problem = "the file changed while the job was reading it"
+    return JobError.at(path, problem, "Run the job again once nothing is writing to its sources.")

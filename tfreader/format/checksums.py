@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from tfreader.format.errors import RESTORE, DatasetError
 from tfreader.format.files import Files
 from tfreader.format.manifest import MANIFEST_NAME, Manifest, read_manifest
-from tfreader.format.text import printable
 
 
 def check(files: Files, manifest: Manifest, name: str, checksum: int) -> None:
@@ -49,8 +48,7 @@ def earlier_version(files: Files, latest: Manifest, version: int) -> Manifest:
     if version == latest.version:
         return latest
     if not 1 <= version < latest.version:
-        raise DatasetError(
-            f"{printable(files.root)}: no version {version}; the latest is {latest.version}."
-        )
+        problem = f"no version {version}; the latest is {latest.version}"
+        raise DatasetError.at(files.root, problem)
     name = latest.history[version - 1]
     return Manifest.from_bytes(read_checked(files, latest, name), files.shown(name))

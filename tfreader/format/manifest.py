@@ -191,11 +191,8 @@ def read_manifest(files: Files) -> Manifest:
     try:
         return Manifest.from_bytes(files.read(MANIFEST_NAME), files.shown(MANIFEST_NAME))
     except (FileNotFoundError, NotADirectoryError):
-        raise DatasetError(
-            f"{printable(files.root)}: no finished dataset here, since there is no "
-            f"{MANIFEST_NAME}.",
-            _advice(files.root),
-        ) from None
+        problem = f"no finished dataset here, since there is no {MANIFEST_NAME}"
+        raise DatasetError.at(files.root, problem, _advice(files.root)) from None
 
 
 def _checksum(data: dict[str, Any]) -> int:

@@ -21,7 +21,6 @@ from beam_jobs.folder.names import digest
 from beam_jobs.folder.options import Destination
 from beam_jobs.storage import patterns
 from tfreader.format.manifest import STAGING_NAME
-from tfreader.format.text import printable
 
 # Dataflow's own default has one core and 3.75 GB, all that the step that plans a job would get.
 MACHINE = "e2-standard-4"
@@ -105,10 +104,9 @@ def locate(options: PipelineOptions, where: Destination, sources: Sequence[str])
     given = [path for path in (cloud.temp_location, cloud.staging_location) if path]
     for path in filter(None, (*sources, where.output, where.staging_dir, *given)):
         if not path.startswith("gs://"):
-            raise UsageError(
-                f"{printable(path)}: Dataflow's workers cannot reach this machine's files.",
-                "Give a gs:// path. `gcloud storage cp -r` copies files there.",
-            )
+            problem = "Dataflow's workers cannot reach this machine's files"
+            remedy = "Give a gs:// path. `gcloud storage cp -r` copies files there."
+            raise UsageError.at(path, problem, remedy)
     temp = given[0].rstrip("/") if given else ""
     staging_dir = where.staging_dir or temp
     # Beam would create a bucket.
@@ -117,8 +115,6 @@ def locate(options: PipelineOptions, where: Destination, sources: Sequence[str])
     for folder in (path.rstrip("/") for path in (cloud.temp_location, *given)):
         outside = not f"{folder}/".startswith(f"{where.output}/")
         if outside and any(_is_among(folder, source) for source in sources):
-            raise UsageError(
-                f"{printable(folder)}: temporary files here would be read as sources.",
-                "Pass another --temp_location, or narrow the sources.",
-            )
+            remedy = "Pass another --temp_location, or narrow the sources."
+            raise UsageError.at(folder, "temporary files here would be read as sources", remedy)
     return staging_dir
