@@ -77,7 +77,7 @@ def run(args: argparse.Namespace) -> int:
     from beam_jobs.inspection.read import read_rows
 
     if args.rows < 0:
-        raise UsageError(f"-n: {args.rows} will not do.", "Give a number of rows.")
+        raise UsageError(f"-n: {args.rows} is below 0.", "Give a number of rows.")
     manifest = read_manifest(storage.files(args.dataset))
     split = main_split(manifest) if args.split is None else args.split
     if split not in manifest.splits:
