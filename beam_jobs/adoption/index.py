@@ -5,7 +5,6 @@ from typing import IO, cast
 
 import pyarrow as pa
 
-from beam_jobs import storage
 from beam_jobs.adoption.survey import IndexTask, manifest_path
 from beam_jobs.encoding.examples import block_bounds
 from beam_jobs.encoding.parse import ExampleParser, Parsed
@@ -34,7 +33,7 @@ def _table(schema: Schema, parser: ExampleParser, parsed: Parsed) -> pa.Table:
 def _ledger(task: IndexTask, contents: Contents, advance: Advance) -> Ledger:
     source, schema, parser = task.file.source, contents.schema, ExampleParser()
     accumulator, index = Accumulator(schema, contents.job.settings.vocab_size), bytearray()
-    with storage.store(source.file.path).open(source.file) as stored, faults_reported(source):
+    with source.open() as stored, faults_reported(source):
         summed = Summed(stored)
         with inflated(cast(IO[bytes], summed), task.file.codec, source.name) as stream:
             for records in read_records(stream, _WINDOW_BYTES):

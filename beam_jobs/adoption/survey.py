@@ -101,7 +101,7 @@ def examine(found: ListedFile, advance: Advance) -> Iterator[Examined]:
         binary.update(list(_binary_keys(parser, parsed, binary)))
         advance(READ_ROWS, len(parsed.records))
 
-    with storage.store(source.file.path).open(source.file) as stream:
+    with source.open() as stream:
         head = stream.read(16)
         codec = "gzip" if compression.detect(head) == "gzip" and not starts_a_record(head) else ""
         stream.seek(0)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from beam_jobs import storage
 from beam_jobs.schema.options import MAX_COLUMNS
 from beam_jobs.sources import compression
 from beam_jobs.sources.csv.file import CsvFile
@@ -53,7 +52,7 @@ def probe(source: Source, options: CsvOptions, check: Check = lambda: None) -> l
         return [StoredShard.of(source, source.stored)]
     if source.file.size == 0:
         return [EmptyFile(source)]
-    with storage.store(source.file.path).open(source.file) as stream:
+    with source.open() as stream:
         head = stream.read(16)
         # A record's length can look like the start of a compressed file.
         codec = "" if starts_a_record(head) else compression.detect(head)

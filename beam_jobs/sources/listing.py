@@ -4,7 +4,9 @@ import functools
 import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from typing import IO
 from urllib.parse import unquote
 
 from beam_jobs import storage
@@ -52,6 +54,9 @@ class Source:
         if self.stored:
             return self.stored.root, self.stored.split, self.stored.number
         return self.file.path, "", 0
+
+    def open(self) -> AbstractContextManager[IO[bytes]]:
+        return storage.store(self.file.path).open(self.file)
 
     def refusal(self, problem: str, remedy: str) -> JobError:
         return JobError.at(self.name, problem, remedy)

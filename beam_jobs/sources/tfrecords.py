@@ -11,7 +11,6 @@ from typing import IO
 
 import numpy as np
 
-from beam_jobs import storage
 from beam_jobs.encoding.parse import SCALARS, ExampleParser, Parsed, ParseError
 from beam_jobs.folder.names import writer_of
 from beam_jobs.schema.casts import as_text
@@ -183,7 +182,7 @@ class ExampleFile(GroupedTable):
         wanted = [(self.format.names[at], self.format.keys[at].type) for at in positions]
         left = sum(self.groups[group][0] for group in groups)
         parser = ExampleParser(1 + sum(rows for rows, _ in before))
-        with storage.store(source.file.path).open(source.file) as stream, faults_reported(source):
+        with source.open() as stream, faults_reported(source):
             stream.seek(sum(size for _, size in before))
             with inflated(stream, self.codec, source.name) as content:
                 for records in read_records(content):

@@ -85,7 +85,7 @@ def _guess_quoted(text: bytes, dialect: Dialect) -> bool:
 def _open(file: CsvFile, start: int, end: int | None) -> Iterator[tuple[Lines, int, IO[bytes]]]:
     """Lines from the first that starts at `start` or later, its offset, and the stored file."""
     source = file.source
-    with storage.store(source.file.path).open(source.file) as stream:
+    with source.open() as stream:
         if start == file.rows.offset:
             with open_text(stream, source, file.codec, file.format.encoding) as content:
                 lines = Lines(content)

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
-from beam_jobs import storage
 from beam_jobs.errors import JobError
 from beam_jobs.sources import compression
 from beam_jobs.sources.csv import charset
@@ -84,10 +83,7 @@ def _late_encoding(source: Source, codec: str, check: Check) -> str:
     """Of a file whose sample is ASCII, by its first bytes that are not, whichever part asks."""
     known = _late_encodings(source)
     if not known:
-        with (
-            storage.store(source.file.path).open(source.file) as stream,
-            open_text(stream, source, codec, "") as content,
-        ):
+        with source.open() as stream, open_text(stream, source, codec, "") as content:
             lines, found = Lines(content), b""
             while len(found) < _LATE_BYTES and (text := lines.take(SAMPLE_BYTES, MAX_RECORD_BYTES)):
                 check()

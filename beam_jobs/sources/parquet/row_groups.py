@@ -8,7 +8,6 @@ from typing import IO, Any, Self
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from beam_jobs import storage
 from beam_jobs.schema.nested import FlatColumn, as_tensor, flatten, schema_leaves
 from beam_jobs.sources.compression import damage_reported
 from beam_jobs.sources.csv.options import CsvOptions
@@ -113,10 +112,7 @@ class ParquetFile(GroupedTable):
         source, leaves = self.source, [self.format.leaves[position] for position in positions]
         expected = sum(self.groups[group][0] for group in groups)
         chosen, rows = dict(zip(positions, leaves, strict=True)), 0
-        with (
-            storage.store(source.file.path).open(source.file) as stream,
-            _opened(stream, source, max(len(positions), 1)) as opened,
-        ):
+        with source.open() as stream, _opened(stream, source, max(len(positions), 1)) as opened:
             for group in groups:
                 sizes = group_sizes(stream, opened.metadata, group, chosen)
                 for batch in _group_batches(opened.reader, group, positions, sizes):
