@@ -115,10 +115,8 @@ class ExampleParser:
             if len(records) > _LEAST_ROWS:
                 # Fewer rows are taken with the new keys, so that their cells stay within bounds.
                 count = max(row, _LEAST_ROWS)
-                records, cells = (
-                    Records(records.data, records.offsets[: count + 1]),
-                    cells[:, :count],
-                )
+                records = Records(records.data, records.offsets[: count + 1])
+                cells = cells[:, :count]
             grown = np.zeros((2 * len(self.numbers), *cells.shape[1:]), np.int32)
             grown[: len(cells)], cells = cells, grown
 

@@ -5,7 +5,7 @@ Rows may share their memory, through a dictionary or as one Python object, until
 
 import contextlib
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -94,17 +94,13 @@ def _of_series(series: Any) -> RowBytes:
     return _CELL_BYTES
 
 
-def _total(columns: Iterable[RowBytes], rows: int) -> np.ndarray:
-    return np.broadcast_to(sum(columns), rows)
-
-
 def of_table(table: pa.Table) -> np.ndarray:
-    return _total(map(_of_column, table.columns), len(table))
+    return np.broadcast_to(sum(map(_of_column, table.columns)), len(table))
 
 
 def of_frame(table: Any) -> np.ndarray:
     """Of a pandas DataFrame."""
-    return _total((_of_series(series) for _, series in table.items()), len(table))
+    return np.broadcast_to(sum(_of_series(series) for _, series in table.items()), len(table))
 
 
 def slices(sizes: np.ndarray, budget: int) -> Iterator[tuple[int, int]]:

@@ -89,11 +89,9 @@ def _converted(
 
 def _stored(feature: Feature, column: Column | None) -> pa.Field:
     """Images would take eight times their size as int64, and must outlive a change of shape."""
-    kind, arrow = column.kind if column else Kind(), arrow_type(feature.type)
-    if kind.dtype in _COMPACT and feature.type.scalar == "int64" and feature.type.levels:
-        arrow = pa.type_for_alias(kind.dtype)
-        for _ in range(feature.type.levels):
-            arrow = pa.list_(arrow)
+    dtype = column.kind.dtype if column else ""
+    is_compact = dtype in _COMPACT and feature.type.scalar == "int64" and feature.type.levels
+    arrow = arrow_type(feature.type, dtype if is_compact else "")
     shape = {SHAPE_KEY: json.dumps(feature.type.shape)} if len(feature.type.shape) > 1 else None
     return pa.field(feature.name, arrow, metadata=shape)
 

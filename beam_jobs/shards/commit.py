@@ -180,10 +180,9 @@ def commit(
             note_obsolete(job, sizes)
         if content is None:
             copy_to_top(where.output, manifest)
+        path = job.path(MANIFEST_NAME)
         with in_doubt(job):
-            if not storage.store(where.output).swap(
-                job.path(MANIFEST_NAME), content, manifest.to_bytes()
-            ):
+            if not storage.store(path).swap(path, content, manifest.to_bytes()):
                 _, manifest = output.current(where.output)
     if manifest is None or not has_committed(job, manifest):
         raise output.overtaken(where.output)

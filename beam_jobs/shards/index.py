@@ -5,6 +5,7 @@ import numpy as np
 from beam_jobs import storage
 from beam_jobs.folder.output import read_optional
 from tfreader.format.manifest import INDEX_ENTRY, Split
+from tfreader.typed.index import entries_of
 
 
 def block_ends(folder: str, split: Split) -> list[np.ndarray] | None:
@@ -12,7 +13,7 @@ def block_ends(folder: str, split: Split) -> list[np.ndarray] | None:
     content = b"".join(read_optional(storage.join(folder, name)) or b"" for name in split.index)
     if len(content) % INDEX_ENTRY.size:
         return None
-    entries = np.frombuffer(content, "<u4").reshape(-1, 2).astype(np.int64)
+    entries = entries_of(content)
     rows, wanted = np.cumsum([0, *entries[:, 0]]), np.cumsum([0, *(s.rows for s in split.shards)])
     if rows[-1] != wanted[-1] or not np.isin(wanted, rows).all():
         return None

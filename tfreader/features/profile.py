@@ -156,12 +156,8 @@ class Profile:
 
     def vocabulary(self, name: str) -> Vocabulary:
         """Of the training splits. Those of several datasets are merged, most frequent first."""
-        found = [
-            vocabulary
-            for part in self.parts
-            if (vocabulary := read_vocabulary(self._library.files(part.root), part.manifest, name))
-            is not None
-        ]
+        read = (read_vocabulary(self._library.files(p.root), p.manifest, name) for p in self.parts)
+        found = [vocabulary for vocabulary in read if vocabulary is not None]
         if len(found) == 1:
             return found[0]
         counts: Counter[Any] = Counter()

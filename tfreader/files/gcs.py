@@ -100,11 +100,8 @@ class Connection:
 
     def _inspect(self, response: requests.Response, **_: Any) -> None:
         self._answered = True
-        headers = response.headers
-        stored, sent = (
-            headers.get("x-goog-stored-content-encoding"),
-            headers.get("content-encoding"),
-        )
+        stored = response.headers.get("x-goog-stored-content-encoding")
+        sent = response.headers.get("content-encoding")
         if stored == "gzip" and sent != "gzip" and "alt=media" in response.url:
             response.close()
             raise _Inflated

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -52,19 +52,16 @@ def all_leaves(schema: Schema, listed: Sequence[Leaf]) -> list[Leaf]:
     return [by_name.get(feature.name) or Leaf.plain(feature.name) for feature in schema]
 
 
-def _clashes(leaves: Sequence[Leaf]) -> Iterator[tuple[Leaf, Leaf]]:
+def clash(leaves: Sequence[Leaf]) -> tuple[Leaf, Leaf] | None:
+    """Two leaves that no one element can hold, such as a tuple's and a dict's."""
     nodes: dict[KeyPath, tuple[str | None, Leaf]] = {}
     for leaf in leaves:
         for depth in range(len(leaf.path) + 1):
             kind = leaf.path[depth][0] if depth < len(leaf.path) else None
             known, first = nodes.setdefault(leaf.path[:depth], (kind, leaf))
             if known != kind:
-                yield first, leaf
-
-
-def clash(leaves: Sequence[Leaf]) -> tuple[Leaf, Leaf] | None:
-    """Two leaves that no one element can hold, such as a tuple's and a dict's."""
-    return next(_clashes(leaves), None)
+                return first, leaf
+    return None
 
 
 def common(schema: Schema, forms: Sequence[tuple[Schema, Sequence[Leaf]]]) -> tuple[Leaf, ...]:

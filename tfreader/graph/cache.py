@@ -22,16 +22,18 @@ class Cache(Protocol):
 class MemoryCache:
     def __init__(self, end: int) -> None:
         self._end = end
+        nothing = tf.io.serialize_tensor(tf.zeros([0], tf.string))
         self._table = tf.lookup.experimental.MutableHashTable(
-            tf.int64, tf.string, _nothing(), experimental_is_anonymous=True
+            tf.int64, tf.string, nothing, experimental_is_anonymous=True
         )
 
     def load(self, block: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
-        return _records(self._table.lookup(block))
+        return tf.ensure_shape(tf.io.parse_tensor(self._table.lookup(block), tf.string), [None])
 
     def store(self, block: tf.Tensor, records: tf.Tensor) -> tf.Tensor:
         def insert() -> tf.Tensor:
-            with tf.control_dependencies([self._table.insert(block, _packed(records))]):
+            inserted = self._table.insert(block, tf.io.serialize_tensor(records))
+            with tf.control_dependencies([inserted]):
                 return tf.identity(block)
 
         return tf.cond(block < self._end, insert, lambda: block)
@@ -82,15 +84,3 @@ def records_of(variant: tf.Tensor) -> Dataset:
     """The dataset that one of the raw TFRecord ops made."""
     # Those ops declare a malformed type, which TensorFlow then warns about. The reshape hides it.
     return tf.data.experimental.from_variant(tf.reshape(variant, []), tf.TensorSpec([], tf.string))
-
-
-def _packed(records: tf.Tensor) -> tf.Tensor:
-    return tf.io.serialize_tensor(records)
-
-
-def _nothing() -> tf.Tensor:
-    return _packed(tf.zeros([0], tf.string))
-
-
-def _records(packed: tf.Tensor) -> tf.Tensor:
-    return tf.ensure_shape(tf.io.parse_tensor(packed, tf.string), [None])

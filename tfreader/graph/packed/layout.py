@@ -19,12 +19,9 @@ class Packed:
 
     def __init__(self, requests: Sequence[Request], compressed: bool, batch_size: int) -> None:
         self._compressed = compressed
-        self._groups: list[Scalars | Lists] = [
-            *grouped(
-                [request for request in requests if not request.feature.type.levels], batch_size
-            ),
-            *(Lists(request) for request in requests if request.feature.type.levels),
-        ]
+        scalars = [request for request in requests if not request.feature.type.levels]
+        lists = [request for request in requests if request.feature.type.levels]
+        self._groups: list[Scalars | Lists] = [*grouped(scalars, batch_size), *map(Lists, lists)]
 
     def unpack(self, records: tf.Tensor, low: tf.Tensor, high: tf.Tensor) -> Rows:
         record = tf.reshape(records, [])
