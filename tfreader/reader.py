@@ -232,21 +232,9 @@ class Reader:
         from tfreader.frameworks.pytorch import TorchBatches, rank_and_size
 
         rank, size = rank_and_size()
-        passes, schedule = self._passes(rank, size, epochs, start_step), self._schedule(rank, size)
-        warn_of_torch(schedule)
-        run = {
-            "rows": self.rows,
-            "batch_size": self.batch_size,
-            "steps": schedule.steps,
-            "seed": self.seed,
-            "shuffle": schedule.shuffle,
-            "lanes": schedule.lanes,
-            "weights": list(self.weights or ()),
-            "data": [
-                f"{p.manifest.fingerprint} {p.split}[{p.start}:{p.stop}]" for p in self._parts
-            ],
-        }
-        return TorchBatches(functools.partial(self._engine, rank, size), passes, run)
+        passes = self._passes(rank, size, epochs, start_step)
+        warn_of_torch(self._schedule(rank, size))
+        return TorchBatches(functools.partial(self._engine, rank, size), passes)
 
     def distribute(
         self, strategy: tf.distribute.Strategy, *, epochs: int | None = None, start_step: int = 0
@@ -259,6 +247,7 @@ class Reader:
         if self.batch_size % replicas:
             raise ValueError(uneven_batch(self.batch_size, replicas, "replica"))
         devices, portable = input_devices(strategy)
+        portable |= not devices and epochs is not None  # with no strategy, this is `dataset`
         if replicas == 1 or len(devices) == replicas:
             # Keras takes the cardinality for the steps, which only this form makes true.
             whole = self._dataset(0, 1, 1, epochs, start_step, portable)

@@ -18,6 +18,7 @@ from tfreader.files import locate
 from tfreader.format.schema import Feature
 from tfreader.needs import need
 from tfreader.plan.blocks import Blocks, read_blocks
+from tfreader.plan.lanes import usable_threads
 from tfreader.source import Part, open_parts
 
 if TYPE_CHECKING:
@@ -142,7 +143,7 @@ def _batches(parts: Sequence[Part], features: Sequence[Feature]) -> Iterator[lis
         path = blocks.paths[blocks.locate(run.start)[0]]
         return [arrays for _, arrays in decoder.decode(path, wanted)]
 
-    threads = _THREADS if blocks.remote else min(_THREADS, os.cpu_count() or 1)
+    threads = _THREADS if blocks.remote else min(_THREADS, usable_threads())
     workers, pending = Workers(threads), deque[Future[list[Any]]]()
     fetcher = LaneFetcher(blocks, None, workers)
     try:

@@ -125,10 +125,11 @@ def test_the_default_is_compiled_except_where_only_the_graph_will_do(
         Reader(path).distribute(tf.distribute.OneDeviceStrategy("CPU:0"), epochs=1)
         Reader(path, engine="compiled").dataset(epochs=1)
         Reader(path).dataset(epochs=1)
+        Reader(path).distribute(tf.distribute.get_strategy(), epochs=1)
         load(path, engine="graph")
         with tf.Graph().as_default():
             load(path)
-    assert chosen == ["compiled"] * 3 + ["graph"] * 3
+    assert chosen == ["compiled"] * 3 + ["graph"] * 4
     elsewhere = Reader(numbered("ram://bucket/engines", 9), shuffle=False)
     assert batches(elsewhere.dataset()) == [list(range(9))]
     with pytest.raises(ValueError, match=r"ram://bucket/engines.*compiled engine reads local"):

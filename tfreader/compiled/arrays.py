@@ -70,6 +70,13 @@ def map_flat(function: Callable[[Any], Any], values: Any) -> Any:
     return function(values)
 
 
+def size_of(values: Any) -> int:
+    """In bytes."""
+    if isinstance(values, Ragged | Texts):
+        return size_of(values[0]) + values.offsets.nbytes
+    return values.nbytes
+
+
 def by_row(values: Any) -> Ragged:
     """Each row's values as one flat list."""
     if not isinstance(values, Ragged):

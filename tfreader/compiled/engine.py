@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfreader.compiled import gather
+from tfreader.compiled.arrays import size_of
 from tfreader.compiled.buffers import Buffers
 from tfreader.compiled.caches import Cache
 from tfreader.compiled.elements import Elements
@@ -21,6 +22,7 @@ from tfreader.compiled.fetch import LaneFetcher
 from tfreader.compiled.loads import Decoder
 from tfreader.compiled.order import Lane, seeds, window_steps
 from tfreader.compiled.workers import Workers
+from tfreader.format.errors import DatasetError
 from tfreader.kernels.alignment import ALIGNMENT
 from tfreader.kernels.items import READS_FILES
 from tfreader.kernels.memory import PADDING, address
@@ -29,6 +31,7 @@ from tfreader.recipe import Recipe
 from tfreader.source import Part
 
 Arrays = list[Any]  # of one batch, as `Elements.arrays` gives them
+Outcome = Arrays | DatasetError | ValueError  # a batch, or why there is none
 
 _AHEAD_BYTES, _AHEAD_BYTES_A_THREAD, _AHEAD_REMOTE_BYTES = 64 << 20, 8 << 20, 160 << 20
 _LEAST_LOAD_BYTES = 1 << 20  # so that tiny windows are not read ahead by the thousand
@@ -45,19 +48,22 @@ class _Window(NamedTuple):
     loads: list[Future[Any]]
 
 
+def _weight(batch: Arrays, times: int) -> int:
+    return max(sum(map(size_of, batch)) * times, 1)
+
+
 class Engine:
     """Gives a worker's batches, each cut into one for each of its `replicas`."""
 
     def __init__(
         self, plan: Plan, parts: Sequence[Part], recipe: Recipe, cache: Cache | None, replicas: int
     ) -> None:
-        self.plan, self.cache, self.replicas = plan, cache, replicas
+        self.plan, self.parts, self.cache, self.replicas = plan, parts, cache, replicas
         self.elements = Elements(recipe, plan.schedule.remainder == "pad")
         packed = parts[0].manifest.layout == "packed"
         compressed = packed and any(part.manifest.compression == "gzip" for part in parts)
         self.decoder = Decoder(self.elements.format, plan.blocks, packed, compressed)
         self.fetches = bool(plan.blocks.streamed or cache or compressed or not READS_FILES)
-        rows = plan.schedule.worker_batch // replicas
         self._matrices = np.array(
             [
                 (m.at, m.columns, m.width, m.dtype.itemsize, m.by_column, 0, 0)
@@ -66,14 +72,30 @@ class Engine:
             gather.MATRIX,
         )
         self._row_bytes = self._matrices["columns"] * self._matrices["out_width"]
-        self.step_bytes = int(self._row_bytes.sum()) * rows * replicas
+        # A batch of one row that lacks every feature. Making it also compiles the kernels.
+        (sample,) = self._gathered(np.array([self.decoder.filler]), np.arange(2), Buffers(0))
+        self.sample = self.elements.arrays(*sample)
+        self.step_bytes = _weight(self.sample, plan.schedule.worker_batch)  # until one is made
 
-    def sample(self) -> Arrays:
-        """A batch of one row that lacks every feature."""
-        return self.gathered(np.array([self.decoder.filler]), np.arange(2), Buffers(0))[0]
-
-    def gathered(self, addresses: np.ndarray, ends: np.ndarray, buffers: Buffers) -> list[Arrays]:
+    def made(self, addresses: np.ndarray, ends: np.ndarray, buffers: Buffers) -> list[Outcome]:
         """The batches of the rows between each two of `ends`."""
+        found: list[Outcome] = []
+        for matrices, real in self._gathered(addresses, ends, buffers):
+            try:
+                found.append(self.elements.arrays(matrices, real))
+            except ValueError as error:
+                found.append(error)
+        if (
+            isinstance(first := found[0], list)
+            and ends[1] * self.replicas == self.plan.schedule.worker_batch
+        ):
+            self.step_bytes = _weight(first, self.replicas)
+        return found
+
+    def _gathered(
+        self, addresses: np.ndarray, ends: np.ndarray, buffers: Buffers
+    ) -> Iterator[tuple[list[np.ndarray], np.ndarray]]:
+        """Each batch's matrices, and which of its rows are real."""
         form, sizes, matrices = self.elements.format, np.diff(ends).tolist(), self._matrices.copy()
         matrices["spacing"] = (max(sizes) * self._row_bytes + PADDING + ALIGNMENT) & -ALIGNMENT
         spacings = matrices["spacing"].tolist()
@@ -81,7 +103,7 @@ class Engine:
             *(buffers.take(len(sizes) * each) for each in spacings), strict=True
         )
         gather.gather(address(addresses), ends, form.size, matrices)
-        real, batches = addresses != self.decoder.filler, []
+        real = addresses != self.decoder.filler
         for number, (rows, first) in enumerate(zip(sizes, ends.tolist(), strict=False)):
             own = [
                 np.ndarray(
@@ -92,11 +114,18 @@ class Engine:
                 )
                 for m, buffer, spacing in zip(form.matrices, memory, spacings, strict=True)
             ]
-            batches.append(self.elements.arrays(own, real[first : first + rows]))
-        return batches
+            yield own, real[first : first + rows]
 
     def batches(self, steps: range, threads: int | None = None) -> Generator[Arrays, None, None]:
-        """`steps` count from the start of the run. In a forked child, it starts its own threads."""
+        """`steps` count from the start of the run."""
+        with contextlib.closing(self.outcomes(steps, threads)) as outcomes:
+            for outcome in outcomes:
+                if isinstance(outcome, Exception):
+                    raise outcome
+                yield outcome
+
+    def outcomes(self, steps: range, threads: int | None = None) -> Generator[Outcome, None, None]:
+        """It goes on after a batch that failed. In a forked child, it starts its own threads."""
         done = 0
         while done < len(steps) * self.replicas:
             process, (step, skipped) = os.getpid(), divmod(done, self.replicas)
@@ -122,12 +151,13 @@ class _Stream:
         self._fetchers.close(_SECONDS_TO_STOP)
         self._workers.close(_SECONDS_TO_STOP)
 
-    def batches(self, steps: range) -> Iterator[Arrays]:
+    def batches(self, steps: range) -> Iterator[Outcome]:
         tasks = (task for window in self._ahead(steps) for task in self._gathering(window))
-        started = deque(itertools.islice(tasks, self._threads + 2))
+        started = deque(itertools.islice(tasks, 1))
         while started:
             batches = deque(started.popleft().result())
-            started.extend(itertools.islice(tasks, 1))
+            room = min(max(self._most_ahead // self._engine.step_bytes, 1), self._threads + 2)
+            started.extend(itertools.islice(tasks, max(room - len(started), 0)))
             while batches:
                 yield batches.popleft()
 
@@ -186,16 +216,20 @@ class _Stream:
                 size += load[1]
             yield window
 
-    def _gathering(self, window: _Window) -> Iterator[Future[list[Arrays]]]:
-        count = min(max(_TASK_BYTES // self._engine.step_bytes, 1), _TASK_STEPS)
-        for first in range(0, len(window.steps), count):
-            task = functools.partial(self._gather, window, window.steps[first : first + count])
+    def _gathering(self, window: _Window) -> Iterator[Future[list[Outcome]]]:
+        left = window.steps
+        while left:
+            count = min(max(_TASK_BYTES // self._engine.step_bytes, 1), _TASK_STEPS)
+            task, left = functools.partial(self._gather, window, left[:count]), left[count:]
             yield self._workers.submit(window.rank, task, window.loads)
 
-    def _gather(self, window: _Window, steps: range) -> list[Arrays]:
-        for load in window.loads:
-            load.result()
+    def _gather(self, window: _Window, steps: range) -> list[Outcome]:
         engine, schedule = self._engine, self._plan.schedule
+        try:
+            for load in window.loads:
+                load.result()
+        except DatasetError as error:
+            return [error] * (len(steps) * engine.replicas)
         by_lane = window.addresses.reshape(len(window.addresses), -1, schedule.lane_batch)
         rows = by_lane[:, steps.start : steps.stop : steps.step].transpose(1, 0, 2)
         if schedule.shares_lane:
@@ -205,4 +239,4 @@ class _Stream:
         ends = np.arange(len(rows) + 1) * rows.shape[1]
         if schedule.remainder == "keep" and not (real := rows != engine.decoder.filler).all():
             rows, ends[1:] = rows[real], np.cumsum(real.sum(axis=1))
-        return engine.gathered(rows.reshape(-1), ends, self._buffers)
+        return engine.made(rows.reshape(-1), ends, self._buffers)

@@ -42,7 +42,7 @@ class Decoder:
         piece, nothing = np.zeros(1, PIECE), np.zeros(1, np.uint8)
         piece["high"] = piece["rows"] = piece["bare"] = 1
         piece["memory"] = address(nothing)
-        return self._run(piece, False, np.empty(1, np.int64), NO_SEEDS, Buffers(0))
+        return self._run(piece, 0, False, np.empty(1, np.int64), NO_SEEDS, Buffers(0))
 
     def load(
         self,
@@ -54,6 +54,7 @@ class Decoder:
     ) -> Any:
         """Write the rows' addresses to `order`. They hold for as long as the result is kept."""
         pieces, held = pieces.copy(), list[np.ndarray]()
+        stored = int(pieces["size"].sum())  # before any is inflated
         if fetched is None:
             self._point_at_files(pieces)
         else:
@@ -61,7 +62,7 @@ class Decoder:
                 held.append(self._point_at(pieces[number], fetched[block].result()[block]))
         while True:
             try:
-                return self._run(pieces, self._packed, order, seeds, buffers)
+                return self._run(pieces, stored, self._packed, order, seeds, buffers)
             except Damaged as error:
                 work = self._scratch.work[0]
                 name = self._wanted.features[work["feature"]].name if work["feature"] >= 0 else ""
@@ -108,6 +109,7 @@ class Decoder:
     def _run(
         self,
         pieces: np.ndarray,
+        stored: int,
         packed: bool,
         order: np.ndarray,
         seeds: np.ndarray,
@@ -115,7 +117,6 @@ class Decoder:
     ) -> Any:
         wanted, size = self._wanted, self._form.size
         rows, at = buffers.take(len(order) * size)
-        stored = int(pieces["size"].sum()) + 1 if self.heap_share else 1
         tables = wanted.keys.address, wanted.key_count, wanted.stored, self._encodings, self._slots
         levels, room = np.empty(wanted.most_levels, LEVEL), int(1.2 * self.heap_share * stored)
         while True:
@@ -128,6 +129,6 @@ class Decoder:
             except HeapFull:
                 room = 2 * room + int(heaps["wanted"][0])
                 continue
-            if stored > 1:
+            if stored and self.heap_share:
                 self.heap_share = max((int(heaps["top"][0]) - start) / stored, 0.01)
             return rows, heap

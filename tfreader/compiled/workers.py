@@ -70,5 +70,6 @@ class Workers:
             self._signals.put(None)
         deadline = time.monotonic() + patience
         for thread in self._threads if os.getpid() == self._process else ():
-            if thread is not threading.current_thread():
+            # Ctrl-C may have come before a thread could start.
+            if thread.is_alive() and thread is not threading.current_thread():
                 thread.join(max(deadline - time.monotonic(), 0))

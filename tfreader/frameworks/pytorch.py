@@ -36,6 +36,22 @@ def _tensor(values: Any) -> Any:
     return torch.from_numpy(values)
 
 
+def _what_sets_order(engine: Engine) -> dict[str, Any]:
+    """It must stay the same for a saved step to hold the same rows."""
+    plan, schedule = engine.plan, engine.plan.schedule
+    return {
+        "rows": schedule.rows,
+        "batch_size": schedule.batch_size,
+        "steps": schedule.steps,
+        "seed": schedule.seed,
+        "shuffle": schedule.shuffle,
+        "lanes": schedule.lanes,
+        "shares": [supply.share for supply in plan.supplies],
+        "streamed": schedule.shuffle and plan.blocks.streamed,
+        "data": [f"{p.manifest.fingerprint} {p.split}[{p.start}:{p.stop}]" for p in engine.parts],
+    }
+
+
 class _Progress:
     """Numbers the passes, in memory that a `DataLoader`'s workers share with their parent.
 
@@ -81,10 +97,10 @@ class _Progress:
 class TorchBatches(IterableDataset[Any]):
     """What `Reader.torch` gives. Without `epochs`, each iteration is the next epoch."""
 
-    def __init__(self, make_engine: Callable[[], Engine], passes: Passes, run: dict[str, Any]):
-        """`run` is what must stay the same for a state to hold."""
-        self._make_engine, self._passes, self._run = make_engine, passes, run
-        self._engine: Engine | None = make_engine()
+    def __init__(self, make_engine: Callable[[], Engine], passes: Passes) -> None:
+        engine = make_engine()
+        self._make_engine, self._passes, self._run = make_engine, passes, _what_sets_order(engine)
+        self._engine: Engine | None = engine
         self._progress = _Progress()
         self._passes_in_worker = 0
         self._step, self._counted_pass = passes.start_step, 0
@@ -134,6 +150,8 @@ class TorchBatches(IterableDataset[Any]):
         """A `DataLoader` that leaves batches as they are, and counts them for `state_dict`."""
         if not options.get("in_order", True):
             raise ValueError("With in_order=False no step could say where a run is. Leave it out.")
+        if options.pop("batch_size", None) is not None:
+            raise ValueError("The batches are made already. Give batch_size to the Reader.")
         # PyTorch's own function would make a list of each tuple.
         return _Loader(self, batch_size=None, **{"collate_fn": _unchanged, **options})
 

@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfreader.compiled.arrays import HEAD, Ragged, Texts
-from tfreader.compiled.engine import Engine
+from tfreader.compiled.engine import Engine, Outcome
 from tfreader.frameworks.passes import Passes
 from tfreader.graph.stream import PREFETCHED_STEPS, dataset_options
 from tfreader.kernels.alignment import aligned
@@ -19,7 +19,7 @@ from tfreader.kernels.alignment import aligned
 # TensorFlow keeps every function that it is given for good, so those know the rest only by number.
 _NUMBERS = itertools.count()
 _DATASETS: dict[int, tuple[Engine, Passes, Iterator[int]]] = {}
-_STREAMS: dict[int, Iterator[list[Any]]] = {}
+_STREAMS: dict[int, tuple[Engine, Iterator[Outcome]]] = {}
 
 
 def _register(table: dict[int, Any], value: Any) -> tf.Tensor:
@@ -33,7 +33,7 @@ def _register(table: dict[int, Any], value: Any) -> tf.Tensor:
 
 def _open_stream(dataset: tf.Tensor) -> tf.Tensor:
     engine, passes, begun = _DATASETS[int(dataset[0])]
-    return _register(_STREAMS, engine.batches(passes.at(next(begun))))
+    return _register(_STREAMS, (engine, engine.outcomes(passes.at(next(begun)))))
 
 
 def _flattened(values: Any) -> Iterator[np.ndarray]:
@@ -49,8 +49,13 @@ def _flattened(values: Any) -> Iterator[np.ndarray]:
         yield values
 
 
-def _next_batch(stream: np.ndarray) -> list[np.ndarray]:
-    return [array for values in next(_STREAMS[int(stream[0])]) for array in _flattened(values)]
+def _next_batch(stream: np.ndarray) -> list[Any]:
+    """Any error's message, then the arrays. TensorFlow would log an exception's whole traceback."""
+    engine, outcomes = _STREAMS[int(stream[0])]
+    batch, problem = next(outcomes), ""
+    if isinstance(batch, Exception):
+        batch, problem = engine.sample, str(batch).replace("\n", " ")
+    return [problem.encode(), *(array for values in batch for array in _flattened(values))]
 
 
 def _rebuilt(sample: Any, tensors: Iterator[tf.Tensor], shape: list[int | None]) -> Any:
@@ -76,7 +81,7 @@ def _inner_sizes(sample: Any) -> list[int | None]:
 
 @tf.autograph.experimental.do_not_convert
 def build(engine: Engine, passes: Passes) -> tf.data.Dataset:
-    schedule, sample = engine.plan.schedule, engine.sample()
+    schedule, sample = engine.plan.schedule, engine.sample
     count, elements = len(passes) * engine.replicas, engine.elements
     rows = None if schedule.remainder == "keep" else schedule.worker_batch // engine.replicas
     flat = (array for values in sample for array in _flattened(values))
@@ -87,8 +92,10 @@ def build(engine: Engine, passes: Passes) -> tf.data.Dataset:
     ]
 
     def element(stream: tf.Tensor) -> Any:
-        tensors = iter(tf.numpy_function(_next_batch, [stream], dtypes))
-        found = [_rebuilt(each, tensors, shape) for each, shape in zip(sample, shapes, strict=True)]
+        problem, *arrays = tf.numpy_function(_next_batch, [stream], [tf.string, *dtypes])
+        tensors = iter(arrays)
+        with tf.control_dependencies([tf.raw_ops.Assert(condition=problem == "", data=[problem])]):
+            found = [_rebuilt(each, tensors, at) for each, at in zip(sample, shapes, strict=True)]
         return elements.element(found, tf.unstack)
 
     # Not `from_generator`, which sets the process's allocator to fault in every large tensor anew.

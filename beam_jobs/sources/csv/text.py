@@ -62,10 +62,18 @@ def _other_script(source: Source) -> JobError:
 
 def first_encoding(source: Source, head: bytes, options: CsvOptions) -> str:
     if options.encoding and options.encoding not in ("utf-16", "utf-32"):
+        is_marked = head.startswith((b"\xff\xfe", b"\xfe\xff")) and b"\0" in head
+        if is_marked and charset.is_bytewise(options.encoding):
+            problem = f"it has the mark of UTF-16 or UTF-32, so it is not {options.encoding}"
+            raise source.refusal(problem, "Leave --encoding out.")
         return options.encoding
     guessed = charset.guess(head)
     if options.encoding:  # only the order of its bytes is open
-        return guessed if guessed and guessed.startswith(options.encoding) else options.encoding
+        if head and not (guessed or "").startswith(options.encoding):
+            problem = f"it has no byte-order mark of {options.encoding}, and does not look like it"
+            remedy = f"Leave --encoding out, or pass {options.encoding}-le or -be."
+            raise source.refusal(problem, remedy)
+        return guessed or options.encoding
     if guessed is None or _other_format(head):  # a tar archive has the NULs of UTF-16
         check_is_text(source, head, options)
     if guessed is None:

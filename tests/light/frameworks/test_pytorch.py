@@ -168,6 +168,11 @@ def test_a_state_that_would_be_wrong_is_refused(reader):
     state = dataset.state_dict()
     with pytest.raises(ValueError, match="seed=0, and this dataset has 1"):
         dataclasses.replace(reader, seed=1).torch().load_state_dict(state)
+    for name, other in {"streamed": True, "data": ["another"]}.items():
+        with pytest.raises(ValueError, match=f"saved with {name}="):
+            dataset.load_state_dict({**state, name: other})
+    with pytest.raises(ValueError, match="Give batch_size to the Reader"):
+        dataset.loader(batch_size=32)
     with pytest.raises(ValueError, match="past the end"):
         dataset.load_state_dict({**state, "step": STEPS + 1})
     for other in ({"step": 3}, {**state, "step": -1}):

@@ -127,3 +127,12 @@ def test_other_scripts_are_refused_among_much_ascii(ingest, encoding):
     rows = "".join(f"{n},{OTHERS[encoding]},someone{n}@example.com\n" for n in range(100))
     with pytest.raises(JobError, match="--encoding"):
         ingest(f"k,v,mail\n{rows}".encode(encoding))
+
+
+@pytest.mark.parametrize(
+    ("saved", "given", "message"),
+    [("cp1252", "utf-16", "no byte-order mark of utf-16"), ("utf-16", "cp1252", "mark of UTF-16")],
+)
+def test_a_wrong_encoding_is_named(ingest, saved, given, message):
+    with pytest.raises(JobError, match=message):
+        ingest("a;b\nJosé;1\n".encode(saved), encoding=given)

@@ -6,6 +6,8 @@ import signal
 import subprocess
 import sys
 import threading
+import tracemalloc
+import weakref
 
 import pytest
 
@@ -13,6 +15,7 @@ from tests.storage import buckets
 from tests.tfreader import writer
 from tests.tfreader.writer import batches, joined
 from tfreader import Reader, load
+from tfreader.kernels.blocks import inflate
 
 ROWS = 4000
 WAITS = """
@@ -78,6 +81,43 @@ def test_batches_that_are_kept_never_change(tmp_path, method):
     kept = [(b["n"], b["n"].__array__().copy()) for b in getattr(reader, method)(epochs=2)][::3]
     assert len(list(getattr(reader, method)(epochs=5))) == 20
     assert all((batch.__array__() == copy).all() for batch, copy in kept)
+
+
+def test_heavy_batches_are_not_made_far_ahead(tmp_path):
+    columns = {"ids": [[1]] * 256}
+    writer.write(tmp_path, {"ids": "list<int64>"}, {"train": columns}, layout="packed", block=256)
+    arrays, batch_bytes = Reader(tmp_path, batch_size=8, pad=500_000).numpy(), 8 * 500_000 * 8
+    tracemalloc.start()
+    try:
+        assert sum(batch["ids"].nbytes == batch_bytes for batch in arrays) == 32
+        assert tracemalloc.get_traced_memory()[1] < 8 * batch_bytes
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_batch_that_fails_takes_no_other_with_it(tmp_path):
+    columns = {"n": range(9), "y": [0, 1, 1, None, 1, 1, 1, 1, 1]}
+    writer.write(tmp_path, dict.fromkeys(columns, "int64"), {"val": columns}, layout="packed")
+    dataset = load(tmp_path, "val[:8]", 2, label="y").ignore_errors().map(lambda x, _: x)
+    assert batches(dataset) == [[0, 1], [4, 5], [6, 7]]
+
+
+def test_a_table_that_no_cache_kept_lives_while_a_kernel_reads_it(tmp_path, monkeypatch):
+    """That befalls the loser, when two threads first inflate a record at once."""
+    made, find = [], inflate._find
+
+    def uncached():
+        made.append(weakref.ref(table := inflate.Lookup([inflate.GZIP_KEY])))
+        return table
+
+    def checked(works, pieces, address):
+        assert address in {table.address for ref in made if (table := ref())}
+        return find(works, pieces, address)
+
+    monkeypatch.setattr(inflate, "_key", uncached)
+    monkeypatch.setattr(inflate, "_find", checked)
+    writer.numbered(tmp_path, 9, layout="packed", compression="gzip")
+    assert [b["n"].tolist() for b in Reader(tmp_path, shuffle=False).numpy()] == [list(range(9))]
 
 
 def test_batches_are_writable_and_apart(path):

@@ -20,7 +20,9 @@ class Wanted:
         numbers = {ROWS_KEY: 0}
 
         def first_of(keys: list[str]) -> int:
-            return [*(numbers.setdefault(key, len(numbers)) for key in keys), 0][0]
+            for key in keys:
+                numbers.setdefault(key, len(numbers))
+            return numbers[keys[0]] if keys else 0
 
         def stored(feature: Feature) -> tuple[int, ...]:
             kind, levels = feature.type, range(1, feature.type.levels + 1)

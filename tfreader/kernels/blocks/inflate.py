@@ -38,7 +38,8 @@ def inflated(block: Any, scratch: Scratch) -> bytes | None:
     """Without its framing. None if the block's record is not compressed."""
     content, piece = np.frombuffer(block, np.uint8), np.zeros(1, PIECE)
     piece["memory"], piece["size"] = address(content), len(content)
-    start, size = scratch.run(_find, piece, _key().address)
+    key = _key()  # held here: of threads that make it at once, the cache keeps only one's
+    start, size = scratch.run(_find, piece, key.address)
     if not size:
         return None
     stream = isal_zlib.decompressobj(wbits=31)
