@@ -130,12 +130,12 @@ def rates(datasets: dict[str, tf.data.Dataset], rows: int) -> dict[str, float]:
     return {name: rows / min(turn[name] for turn in rounds) for name in datasets}
 
 
-def seconds_to_first_batch(path: Path) -> float:
+def seconds_to_first_batch(path: Path, method: str) -> float:
     """With the building of the reader and its dataset. The best of three."""
 
     def once() -> float:
         start = time.perf_counter()
-        batches = iter(tfreader.load(path, batch_size=BATCH))
+        batches = iter(getattr(tfreader.Reader(path, batch_size=BATCH), method)())
         next(batches)
         return time.perf_counter() - start
 
@@ -160,8 +160,11 @@ def main() -> None:
         lists = tfreader.Reader(folder / f"lists-{layout}", batch_size=BATCH)
         found |= rates({f"{layout}, lists of ids": lists.dataset()}, lists.rows)
     first = {
-        name: max(seconds_to_first_batch(folder / f"{prefix}{layout}") for layout in LAYOUTS)
-        for name, prefix in {"40 columns": "", "2,000 columns": "wide-"}.items()
+        method: [
+            max(seconds_to_first_batch(folder / f"{table}{at}", method) for at in LAYOUTS)
+            for table in ("", "wide-")
+        ]
+        for method in ("dataset", "numpy")
     }
     print(json.dumps({"stock": setting, "rates": found, "first": first}))
 

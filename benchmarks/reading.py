@@ -57,10 +57,11 @@ def read_targets(datasets: Any, arrays: Any) -> Iterator[Target]:
         vocabulary = rates[f"{layout}, vocabulary ids"]
         yield Target(f"{layout}: vocabulary ids / hashed", "≥", 0.7, vocabulary / ids)
         yield Target(f"{layout}: 2 cores / 1", "≥", 1.7, ids / rates[f"{layout}, ids, 1 core"])
-        yield Target(f"{layout}: % of CPU time with the GIL", "<", 5, 100 * arrays["gil"][layout])
+        yield Target(f"{layout}: % of CPU outside kernels", "<", 5, 100 * arrays["gil"][layout])
         yield Target(f"{layout}: bucket / disk", "≥", 0.6, bucket["bucket"] / bucket["local"])
         yield Target(f"{layout}: bytes fetched / stored", "≤", 1.1, bucket["fetched"])
-    for name, bound in {"40 columns": 0.2, "2,000 columns": 1}.items():
-        yield Target(f"seconds to the first batch, {name}", "<", bound, datasets["first"][name])
+    for method, (narrow, wide) in datasets["first"].items():
+        yield Target(f"seconds to the first batch of `{method}()`, 40 columns", "<", 0.2, narrow)
+        yield Target("the same, 2,000 columns", "<", 1, wide)
     for name, size in arrays["peak"].items():
         yield Target(f"peak GB of `numpy()`, {name}", "<", 0.5, size / 1e9)
