@@ -106,7 +106,7 @@ class Case:
 def _vocabulary(size: int, strings: int) -> Case:
     """Distinct strings of 16 bytes, under the need that the job states."""
     cap = _JOB_BYTES + PEAK_BYTES_PER_VALUE * min(strings, counted_values(size))
-    return Case(partial(_strings, strings), ("--vocab-size", str(size)), cap, GB)
+    return Case(partial(_strings, strings), ("--vocab-size", str(size)), cap, 12 * GB // 10)
 
 
 CASES = {
