@@ -85,11 +85,9 @@ class Engine:
                 found.append(self.elements.arrays(matrices, real))
             except ValueError as error:
                 found.append(error)
-        if (
-            isinstance(first := found[0], list)
-            and ends[1] * self.replicas == self.plan.schedule.worker_batch
-        ):
-            self.step_bytes = _weight(first, self.replicas)
+        is_full = ends[1] * self.replicas == self.plan.schedule.worker_batch
+        if is_full and not isinstance(found[0], Exception):  # it tells what later ones will weigh
+            self.step_bytes = _weight(found[0], self.replicas)
         return found
 
     def _gathered(
