@@ -14,6 +14,7 @@ from tfreader.kernels.memory import (
     load64,
     store32,
     store64,
+    warm,
 )
 
 
@@ -29,6 +30,7 @@ def _take_bits(bits: int, first: int, order: np.ndarray, out: int) -> None:
 
 @kernel
 def _take_numbers(values: int, width: int, order: np.ndarray, out: int) -> None:
+    warm(values, width * order.size)
     if width == 8:
         for row in range(order.size):
             store64(out + 8 * row, load64(values + 8 * order[row]))
@@ -50,11 +52,13 @@ def _take_texts(
     """Two passes, so that the processor can have many loads of each under way at once."""
     end = 0
     store32(out_offsets, 0)
+    warm(offsets, 4 * order.size)
     for row in range(order.size):
         at = offsets + 4 * order[row]
         store32(starts + 4 * row, load32(at))
         end += load32(at + 4) - load32(at)
         store32(out_offsets + 4 * row + 4, end)
+    warm(text + load32(offsets), end)
     for row in range(order.size):
         start, to = load32(starts + 4 * row), load32(out_offsets + 4 * row)
         size = load32(out_offsets + 4 * row + 4) - to

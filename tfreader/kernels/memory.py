@@ -21,11 +21,11 @@ from numba.extending import intrinsic
 if numba.config.DISABLE_JIT:
     raise ImportError("tfshards has compiled kernels only: unset NUMBA_DISABLE_JIT.")
 
-# Spare bytes after a padded buffer, so that a kernel may move 16 bytes at a time.
+# Spare bytes after a padded buffer, so that a kernel may take up to 64 bytes at a time.
 PADDING = 64
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_I8, _I16, _I64 = ir.IntType(8), ir.IntType(16), ir.IntType(64)
+_I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 _VECTOR = ir.VectorType(_I8, 16)
 
 
@@ -110,22 +110,54 @@ def copy16(_: Any, to: Any, source: Any) -> Any:
     return types.void(types.int64, types.int64), generate
 
 
+def _equal_bytes(builder: Any, at: Any, value: Any, count: int) -> Any:
+    """A word with a bit for each of so many bytes, which is set where the byte has that value."""
+    vector = ir.VectorType(_I8, count)
+    block = builder.load(_pointer(builder, at, vector), align=1)
+    one = builder.insert_element(vector(None), builder.trunc(value, _I8), _I64(0))
+    spread = builder.shuffle_vector(one, one, ir.VectorType(_I32, count)(None))
+    found = builder.bitcast(builder.icmp_unsigned("==", block, spread), ir.IntType(count))
+    return builder.zext(found, _I64)
+
+
 @intrinsic
 def find16(_: Any, at: Any, first: Any, second: Any, third: Any) -> Any:
     """Position of the first of three byte values among the 16 bytes at `at`, or 16."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        block = builder.load(_pointer(builder, args[0], _VECTOR), align=1)
-        lane_zero = ir.Constant(ir.VectorType(ir.IntType(32), 16), None)
-        found = ir.Constant(ir.VectorType(ir.IntType(1), 16), None)
+        bits = _I64(1 << 16)
         for value in args[1:]:
-            one = builder.insert_element(_VECTOR(None), builder.trunc(value, _I8), _I64(0))
-            spread = builder.shuffle_vector(one, one, lane_zero)
-            found = builder.or_(found, builder.icmp_unsigned("==", block, spread))
-        bits = builder.or_(builder.zext(builder.bitcast(found, _I16), _I64), _I64(1 << 16))
+            bits = builder.or_(bits, _equal_bytes(builder, args[0], value, 16))
         return builder.cttz(bits, cgutils.true_bit)
 
     return types.int64(types.int64, types.int64, types.int64, types.int64), generate
+
+
+@intrinsic
+def matches64(_: Any, at: Any, value: Any) -> Any:
+    """Bit i says whether byte i of the 64 at `at` has this value."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _equal_bytes(builder, args[0], args[1], 64)
+
+    return types.int64(types.int64, types.int64), generate
+
+
+@intrinsic
+def _touch(_: Any, at: Any) -> Any:
+    """A load that the compiler must keep, though nothing uses its value."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.load_atomic(_pointer(builder, args[0], _I8), "monotonic", 1)
+
+    return types.void(types.int64), generate
+
+
+@inline
+def warm(at: int, size: int) -> None:
+    """Bring bytes into the cache in order, which is far quicker than missing them one by one."""
+    for line in range(at, at + size, 64):
+        _touch(line)
 
 
 @intrinsic
@@ -142,6 +174,22 @@ def shift_right(_: Any, value: Any, bits: Any) -> Any:
 def leading_zeros(_: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.ctlz(args[0], cgutils.false_bit)
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
+def trailing_zeros(_: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.false_bit)
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
+def count_ones(_: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
 
     return types.int64(types.int64), generate
 

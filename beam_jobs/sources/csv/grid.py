@@ -72,16 +72,16 @@ class Grid:
     def columns(self, records: np.ndarray, positions: Sequence[int]) -> list[pa.Array]:
         """Some columns of some records as strings, in which an empty cell is null."""
         rows, wanted = len(records), np.array(positions, np.int64)
-        firsts, cells = self.firsts[records], address(self.cells)
+        cells, firsts, widths = address(self.cells), self.firsts[records], self.widths[records]
+        totals = np.zeros(wanted.max(initial=0) + 1, np.int64)
+        tokenizer.measure_columns(cells, firsts, widths, totals)
+        sizes = totals[wanted].tolist()
         offsets = allocate(len(wanted) * (rows + 1), np.int32).reshape(len(wanted), rows + 1)
-        tokenizer.measure_columns(cells, firsts, self.widths[records], wanted, offsets)
-        sizes = offsets[:, -1].tolist()
         data = [pa.allocate_buffer(size + PADDING) for size in sizes]
         filled = np.empty((len(wanted), -(-rows // 64)), np.int64)
         targets = np.array([buffer.address for buffer in data], np.int64)
-        tokenizer.gather_columns(
-            address(self.text), cells, firsts, wanted, offsets, targets, filled
-        )
+        chosen = self.starts[records], firsts, widths, wanted
+        tokenizer.gather_columns(address(self.text), cells, *chosen, offsets, targets, filled)
         texts = (buffer.slice(0, size) for buffer, size in zip(data, sizes, strict=True))
         kind = pa.string()
         return [

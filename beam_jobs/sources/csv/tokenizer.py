@@ -6,20 +6,23 @@ a quoted newline, cannot pad short rows or skip spaces before a quote, and loses
 CRLF at the edge of its blocks.
 """
 
-from typing import Any
-
 import numpy as np
 
 from tfreader.kernels.memory import (
     copy,
     copy16,
+    count_ones,
     find16,
     inline,
     kernel,
     load8,
     load32,
+    load64,
+    matches64,
     store8,
     store32,
+    trailing_zeros,
+    warm,
 )
 
 LF, CR, SPACE, TAB, DOS_END = b"\n\r \t\x1a"
@@ -27,9 +30,7 @@ LF, CR, SPACE, TAB, DOS_END = b"\n\r \t\x1a"
 # The flags that `tokenize` sets on a record. Those after the first are faults.
 BLANK, STRAY_QUOTE, STRAY_BACKSLASH = 1, 2, 3
 
-# Rows whose cells are moved together. A wide table's are beyond the nearest cache in any case, and
-# gain more from longer runs in each column. Both are whole words of a bitmap.
-_TILE, _WIDE_TILE, _WIDE = 64, 256, 256
+_TILE = 256  # rows whose cells are moved together: whole words of a bitmap
 
 
 @inline
@@ -46,21 +47,19 @@ def find(at: int, end: int, first: int, second: int, third: int) -> int:
 
 
 @kernel
-def count(start: int, size: int, delimiter: int) -> tuple[Any, Any]:
+def count(start: int, size: int, delimiter: int) -> tuple[int, int]:
     """The line ends and the delimiters in some text, inside quotes or not."""
-    if size == 0:
-        return 0, 0
-    last = load8(start + size - 1)
-    lines, delimiters = np.int64(last == LF or last == CR), np.int64(last == delimiter)
-    at, end = start, start + size - 1
+    at, end, lines, delimiters = start, start + size, 0, 0
+    while at + 64 < end:
+        lone_crs = matches64(at, np.int64(CR)) & ~matches64(at + 1, np.int64(LF))
+        lines += count_ones(matches64(at, np.int64(LF)) | lone_crs)
+        delimiters += count_ones(matches64(at, delimiter))
+        at += 64
     while at < end:
-        # One-byte counters let the loop take a whole vector of bytes at a step.
-        run, ends, marks = min(end - at, 128), np.uint8(0), np.uint8(0)
-        for step in range(run):
-            byte, after = np.uint8(load8(at + step)), np.uint8(load8(at + step + 1))
-            ends = np.uint8(ends + ((byte == LF) | ((byte == CR) & (after != LF))))
-            marks = np.uint8(marks + (byte == np.uint8(delimiter)))
-        lines, delimiters, at = lines + ends, delimiters + marks, at + run
+        byte, after = load8(at), load8(at + 1) if at + 1 < end else -1
+        lines += byte == LF or (byte == CR and after != LF)
+        delimiters += byte == delimiter
+        at += 1
     return lines, delimiters
 
 
@@ -137,6 +136,29 @@ def _cell_end(at: int, delimiter: int) -> int:
 
 
 @inline
+def _plain_cells(
+    text: int, at: int, delimiter: int, quote: int, cells: int, cell: int
+) -> tuple[int, int]:
+    """Take the cells that end before the next quote or line end, 64 bytes at a time.
+
+    Returns where the cell after them starts, and its number.
+    """
+    block = at
+    while True:
+        stops = matches64(block, np.int64(LF)) | matches64(block, np.int64(CR))
+        stops |= matches64(block, quote)
+        ends = matches64(block, delimiter) & (stops - 1) & ~stops
+        while ends:
+            stop = block + trailing_zeros(ends)
+            store32(cells + 8 * cell, at - text)
+            store32(cells + 8 * cell + 4, stop - text)
+            at, cell, ends = stop + 1, cell + 1, ends & (ends - 1)
+        if stops:
+            return at, cell
+        block += 64
+
+
+@inline
 def is_blank(text: int, cells: int, first: int, last: int) -> bool:
     for cell in range(first, last):
         for at in range(text + load32(cells + 8 * cell), text + load32(cells + 8 * cell + 4)):
@@ -170,6 +192,8 @@ def tokenize(
         while True:
             while spaced and load8(at) == SPACE:
                 at += 1
+            if not spaced and load8(at) != quote:
+                at, cell = _plain_cells(text, at, delimiter, quote, cells, cell)
             if load8(at) == quote:
                 begin, any_quotes = at + 1, True
                 stop, at = _unquote(begin, end, quote, escape)
@@ -196,46 +220,56 @@ def tokenize(
     return record
 
 
+@inline
+def _span(cells: int, cell: int) -> tuple[int, int]:
+    """Where a cell's content starts, and its size."""
+    both = load64(cells + 8 * cell)
+    return both & 0xFFFFFFFF, (both >> 32) - (both & 0xFFFFFFFF)
+
+
 @kernel
-def measure_columns(
-    cells: int, firsts: np.ndarray, widths: np.ndarray, columns: np.ndarray, offsets: np.ndarray
-) -> None:
-    """Fill a row of Arrow string offsets for each of `columns`. A short record has empty cells."""
-    for index in range(columns.size):
-        offsets[index, 0] = 0
-    for low in range(0, firsts.size, _TILE):
-        for index in range(columns.size):
-            column, total = columns[index], offsets[index, low]
-            for row in range(low, min(low + _TILE, firsts.size)):
-                if column < widths[row]:
-                    at = cells + 8 * (firsts[row] + column)
-                    total += load32(at + 4) - load32(at)
-                offsets[index, row + 1] = total
+def measure_columns(cells: int, firsts: np.ndarray, widths: np.ndarray, sizes: np.ndarray) -> None:
+    """Add the bytes of each of the first columns to `sizes`."""
+    for row in range(firsts.size):
+        for column in range(min(widths[row], sizes.size)):
+            sizes[column] += _span(cells, firsts[row] + column)[1]
 
 
 @kernel
 def gather_columns(
     text: int,
     cells: int,
+    starts: np.ndarray,
     firsts: np.ndarray,
+    widths: np.ndarray,
     columns: np.ndarray,
     offsets: np.ndarray,
     targets: np.ndarray,
     filled: np.ndarray,
 ) -> None:
-    """Copy cells to each column's padded buffer at `targets`, and set the bits of `filled`."""
-    tile = _WIDE_TILE if columns.size > _WIDE else _TILE
-    for top in range(0, firsts.size, tile):
+    """Copy the cells of `columns` to their padded buffers at `targets`.
+
+    Each gets a row of Arrow's `offsets` and of the bits of `filled`. A short record has empty cells.
+    """
+    for index in range(columns.size):
+        offsets[index, 0] = 0
+    for top in range(0, firsts.size, _TILE):
+        last = min(top + _TILE, firsts.size - 1)
+        warm(cells + 8 * firsts[top], 8 * (firsts[last] - firsts[top]))
+        warm(text + starts[top], starts[last] - starts[top])
         for index in range(columns.size):
-            column, target = columns[index], targets[index]
-            for low in range(top, min(top + tile, firsts.size), 64):
-                bounds, own, bits = offsets[index, low:], firsts[low : low + 64], 0
+            column, target, end = columns[index], targets[index], np.int64(offsets[index, top])
+            for low in range(top, min(top + _TILE, firsts.size), 64):
+                ends, own, bits = offsets[index, low + 1 :], firsts[low : low + 64], 0
+                own_widths = widths[low:]
                 for row in range(own.size):
-                    start, size = bounds[row], bounds[row + 1] - bounds[row]
-                    bits |= int(size > 0) << row
-                    source = text + load32(cells + 8 * (own[row] + column * (size > 0)))
+                    start = size = 0
+                    if column < own_widths[row]:
+                        start, size = _span(cells, own[row] + column)
                     if size <= 16:
-                        copy16(target + start, source)
+                        copy16(target + end, text + start)
                     else:
-                        copy(target + start, source, size)
+                        copy(target + end, text + start, size)
+                    end, bits = end + size, bits | int(size > 0) << row
+                    ends[row] = end
                 filled[index, low // 64] = bits
