@@ -28,6 +28,9 @@ from tfreader.kernels.memory import (
     store16,
     store32,
     store64,
+    trailing_zeros,
+    valid_bits,
+    warm,
 )
 
 # KEY is the encoded key. VALID is a bitmap and VALID_FROM the bit of row 0. ROWS holds the int32
@@ -39,6 +42,8 @@ UINT8 = 0  # a KIND of lists whose items take one byte each, and are written as 
 
 # An entry whose key and value are shorter than this has only one-byte lengths.
 _SHORT = 116
+_MEASURED_ROWS = 1 << 14  # whose sizes stay in the cache
+_BITS = 32  # of a bitmap, read at once
 _TWO_BYTES = 1 << 14  # a varint below this has one or two
 # Rows encoded together, so that their records stay in the cache. Those of a wide table are long.
 _TILE, _WIDE_TILE, _WIDE = 128, 8, 256
@@ -91,6 +96,14 @@ def put_header(at: int, tag: int, size: int) -> int:
 
 
 @inline
+def _copy_padded(to: int, source: int, size: int) -> None:
+    copy16(to, source)
+    while size > 16:
+        to, source, size = to + 16, source + 16, size - 16
+        copy16(to, source)
+
+
+@inline
 def _span(rows: int, row: int) -> tuple[int, int]:
     if rows == 0:
         return row, row + 1
@@ -132,29 +145,49 @@ def _entry_size(key_size: int, list_size: int) -> int:
     return key_size + delimited_size(delimited_size(list_size))
 
 
+@inline
+def _framed_entry_size(key_size: int, list_size: int) -> int:
+    size = key_size + list_size + 6
+    return size if size <= 129 else delimited_size(_entry_size(key_size, list_size))
+
+
+@inline
+def _measure_column(columns: np.ndarray, index: int, low: int, sizes: np.ndarray) -> None:
+    """Add its entries to the `sizes` of the rows from `low` on."""
+    kind, key_size, rows = columns[index, KIND], columns[index, KEY_SIZE], columns[index, ROWS]
+    valid, valid_from = columns[index, VALID], columns[index, VALID_FROM]
+    values = columns[index, VALUES]
+    for first in range(0, sizes.size, _BITS):
+        own, row = sizes[first : first + _BITS], low + first
+        present = valid_bits(valid, valid_from + row, own.size)
+        # A loop for each kind, which the compiler can make of vector instructions.
+        if rows != 0:
+            for at in range(own.size):
+                payload = _payload_size(kind, values, *_span(rows, row + at))
+                size = _framed_entry_size(key_size, _list_size(kind, payload))
+                own[at] += size * (present >> at & 1)
+        elif kind == BYTES:
+            for at in range(own.size):
+                length = load32(values + 4 * (row + at) + 4) - load32(values + 4 * (row + at))
+                size = _framed_entry_size(key_size, delimited_size(length))
+                own[at] += size * (present >> at & 1)
+        elif kind == INT:
+            for at in range(own.size):
+                size = _framed_entry_size(key_size, 2 + _varint_size(load64(values + 8 * (row + at))))
+                own[at] += size * (present >> at & 1)
+        else:
+            for at in range(own.size):
+                own[at] += _framed_entry_size(key_size, np.int64(6)) * (present >> at & 1)
+
+
 @kernel
 def measure(columns: np.ndarray, sizes: np.ndarray) -> None:
     """Set `sizes` to the bytes of each row's entries."""
     for row in range(sizes.size):
         sizes[row] = 0
-    for index in range(columns.shape[0]):
-        kind, key_size, rows = columns[index, KIND], columns[index, KEY_SIZE], columns[index, ROWS]
-        valid, valid_from = columns[index, VALID], columns[index, VALID_FROM]
-        values = columns[index, VALUES]
-        for row in range(sizes.size):
-            if rows != 0:
-                first, last = _span(rows, row)
-                list_size = _list_size(kind, _payload_size(kind, values, first, last))
-            elif kind == BYTES:
-                list_size = delimited_size(load32(values + 4 * row + 4) - load32(values + 4 * row))
-            elif kind == INT:
-                list_size = 2 + _varint_size(load64(values + 8 * row))
-            else:
-                list_size = 6
-            size = key_size + list_size + 6
-            if size > 129:
-                size = delimited_size(_entry_size(key_size, list_size))
-            sizes[row] += size * is_valid(valid, valid_from + row)
+    for low in range(0, sizes.size, _MEASURED_ROWS):
+        for index in range(columns.shape[0]):
+            _measure_column(columns, index, low, sizes[low : low + _MEASURED_ROWS])
 
 
 @inline
@@ -187,55 +220,81 @@ def _put_entry(at: int, columns: np.ndarray, index: int, row: int) -> int:
 
 
 @inline
-def _put_column(columns: np.ndarray, index: int, cursors: int, low: int, high: int) -> None:
-    """Append a column's entries to the rows from `low` to `high`.
+def _put_short_entries(
+    kind: int, columns: np.ndarray, index: int, cursors: int, low: int, high: int
+) -> int:
+    """Append entries of one value to the rows from `low` on. Returns the first that is not short.
 
-    Short entries are moved 16 bytes at a time. What spills past a row's last entry lands on
-    framing, which is written afterwards.
+    They are moved 16 bytes at a time. What spills past a row's last entry lands on framing, which
+    is written afterwards.
     """
-    kind, key, key_size = columns[index, KIND], columns[index, KEY], columns[index, KEY_SIZE]
+    key, key_size = columns[index, KEY], columns[index, KEY_SIZE]
     valid, valid_from = columns[index, VALID], columns[index, VALID_FROM]
     values, text, text_end = columns[index, VALUES], columns[index, TEXT], columns[index, TEXT_END]
-    scalar = columns[index, ROWS] == 0
-    for row in range(low, high):
-        at = load64(cursors + 8 * row)
-        value, size = 0, 4
-        if not scalar:
-            size = _SHORT
-        elif kind == BYTES:
-            value = text + load32(values + 4 * row)
-            size = text + load32(values + 4 * row + 4) - value
-        elif kind == INT:
-            value = load64(values + 8 * row)
-            size = _varint_size(value)
-        else:
-            value = load32(values + 4 * row)
-        if not is_valid(valid, valid_from + row):
-            continue
-        if key_size + size >= _SHORT or (kind == BYTES and value + size + 16 > text_end):
-            store64(cursors + 8 * row, _put_entry(at, columns, index, row))
-            continue
-        store16(at, 0x0A | (key_size + size + 6) << 8)
-        copy16(at + 2, key)
-        for part in range(16, key_size, 16):
-            copy16(at + 2 + part, key + part)
-        at += 2 + key_size
-        store64(at, 0x0A00000012 | (size + 4) << 8 | kind << 16 | (size + 2) << 24 | size << 40)
-        at += 6
-        if kind == BYTES:
-            copy16(at, value)
-            for part in range(16, size, 16):
-                copy16(at + part, value + part)
-        elif kind == FLOAT:
-            store32(at, value)
-        elif size <= 4:
-            # Without a loop, whose length the processor could not predict.
-            spread = value & 0x7F | (value << 1) & 0x7F00 | (value << 2) & 0x7F0000
-            spread |= (value << 3) & 0x7F000000
-            store32(at, spread | 0x808080 >> (32 - 8 * size))
-        else:
-            _put_varint(at, value)
-        store64(cursors + 8 * row, at + size)
+    for first in range(low, high, _BITS):
+        present = valid_bits(valid, valid_from + first, min(high - first, _BITS))
+        while present:
+            row, present = first + trailing_zeros(present), present & (present - 1)
+            if kind == BYTES:
+                value = text + load32(values + 4 * row)
+                size = text + load32(values + 4 * row + 4) - value
+            elif kind == INT:
+                value = load64(values + 8 * row)
+                size = _varint_size(value)
+            else:
+                value, size = load32(values + 4 * row), 4
+            if key_size + size >= _SHORT or (kind == BYTES and value + size + 16 > text_end):
+                return row
+            at = load64(cursors + 8 * row)
+            store16(at, 0x0A | (key_size + size + 6) << 8)
+            _copy_padded(at + 2, key, key_size)
+            at += 2 + key_size
+            # 12 n+4 KIND n+2 0A n
+            store64(at, (0x0A02000412 | kind << 16) + size * 0x010001000100)
+            at += 6
+            if kind == BYTES:
+                _copy_padded(at, value, size)
+            elif kind == FLOAT:
+                store32(at, value)
+            elif size <= 4:
+                # Without a loop, whose length the processor could not predict.
+                spread = value & 0x7F | (value << 1) & 0x7F00 | (value << 2) & 0x7F0000
+                spread |= (value << 3) & 0x7F000000
+                store32(at, spread | 0x808080 >> (32 - 8 * size))
+            else:
+                _put_varint(at, value)
+            store64(cursors + 8 * row, at + size)
+    return high
+
+
+@inline
+def _put_column(columns: np.ndarray, index: int, cursors: int, row: int, high: int) -> None:
+    """Append a column's entries to the rows from `row` to `high`."""
+    kind, is_scalar = columns[index, KIND], columns[index, ROWS] == 0
+    while row < high:
+        # With the kind as a constant, each call is compiled to a tight loop of its own.
+        if is_scalar and kind == BYTES:
+            row = _put_short_entries(np.int64(BYTES), columns, index, cursors, row, high)
+        elif is_scalar and kind == INT:
+            row = _put_short_entries(np.int64(INT), columns, index, cursors, row, high)
+        elif is_scalar:
+            row = _put_short_entries(np.int64(FLOAT), columns, index, cursors, row, high)
+        if row < high and is_valid(columns[index, VALID], columns[index, VALID_FROM] + row):
+            store64(cursors + 8 * row, _put_entry(load64(cursors + 8 * row), columns, index, row))
+        row += 1
+
+
+@inline
+def _warm_column(columns: np.ndarray, index: int, low: int, high: int) -> None:
+    """The processor cannot foresee reads that take a little of each of many columns."""
+    kind, values = columns[index, KIND], columns[index, VALUES]
+    if columns[index, ROWS] != 0:
+        return
+    width = 8 if kind == INT else 4
+    warm(values + width * low, width * (high - low))
+    if kind == BYTES:
+        start = load32(values + 4 * low)
+        warm(columns[index, TEXT] + start, load32(values + 4 * high) - start)
 
 
 @kernel
@@ -259,6 +318,8 @@ def write(
     """Write the records of rows `low` to `high` at `out`. `cursors` is scratch, 8 bytes a row."""
     base = out - offsets[low]
     tile = _WIDE_TILE if columns.shape[0] > _WIDE else _TILE
+    for index in range(columns.shape[0]):
+        _warm_column(columns, index, low, high)
     for first in range(low, high, tile):
         last = min(first + tile, high)
         for row in range(first, last):

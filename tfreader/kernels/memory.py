@@ -198,3 +198,14 @@ def count_ones(_: Any, value: Any) -> Any:
 def is_valid(bitmap: int, index: int) -> bool:
     """Read an Arrow validity bitmap, whose address is 0 where nothing is null."""
     return bitmap == 0 or (load8(bitmap + (index >> 3)) >> (index & 7)) & 1 == 1
+
+
+@inline
+def valid_bits(bitmap: int, index: int, count: int) -> int:
+    """`is_valid` of up to 56 values from `index` on, as the low bits of a word."""
+    bits = -1
+    if bitmap != 0:
+        bits = 0
+        for byte in range((index + count - 1) >> 3, (index >> 3) - 1, -1):
+            bits = bits << 8 | load8(bitmap + byte)
+    return bits >> (index & 7) & ~(-1 << count)
