@@ -5,11 +5,13 @@ Beam's DirectRunner would first try to download Prism, so its fallback is named 
 """
 
 import contextlib
+import functools
 import logging
 import os
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions
@@ -32,6 +34,17 @@ _POLL_SECONDS, _STOP_SECONDS = 0.2, 5
 if hasattr(os, "register_at_fork"):
     # Beam's pool would hand a forked child's work to idle threads that only the parent has.
     os.register_at_fork(after_in_child=thread_pool_executor.shared_unbounded_instance().__init__)
+
+
+class _QuickViews(PipelineOptions):
+    """Beam asks for hundreds of views while it builds a graph, and makes a parser for each.
+
+    Views share their values with the options, so one of each kind is enough.
+    """
+
+    @functools.lru_cache(maxsize=16)  # noqa: B019 (options are small)
+    def view_as(self, cls: type) -> Any:
+        return super().view_as(cls)
 
 
 def default_workers() -> int:
@@ -101,7 +114,7 @@ def run_locally(
     """Returns the job's counters. After a crash or a Ctrl-C, finished work is left for a rerun."""
     monitor = Monitor(_set_workers(options, workers, is_remote))
     with quiet():
-        pipeline = beam.Pipeline(FnApiRunner(), options)
+        pipeline = beam.Pipeline(FnApiRunner(), options.view_as(_QuickViews))
         build(pipeline, Watcher(monitor.name))
         _drain(pipeline, monitor, report)
     failure = monitor.failure

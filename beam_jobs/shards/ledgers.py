@@ -17,6 +17,7 @@ from tfreader.format.manifest import Shard
 # Sketches merge in a fixed tree, so that their figures do not depend on the runner.
 FAN_IN, LEVELS = 16, 3
 _LEDGERS_AT_ONCE = 4
+_LARGE_SKETCH_BYTES = 32 << 20  # after a smaller one, freed pages are better used again
 
 
 @dataclass(frozen=True)
@@ -47,13 +48,14 @@ def merged_ledgers(job: Job, parts: Iterable[Written]) -> tuple[list[bytes], Acc
     ids = [part.receipt for part in parts]
     threads = _LEDGERS_AT_ONCE if storage.is_remote(job.staging) else 1
     for start in range(0, len(ids), threads):  # a ledger can be large, so few are held
-        release_unused()
         some = ids[start : start + threads]
         for ledger in overlapped(functools.partial(receipts.load, job), some, threads):
             indexes.append(ledger.index)
             accumulator.merge(Accumulator.from_bytes(ledger.sketch))
+            is_large = len(ledger.sketch) > _LARGE_SKETCH_BYTES
             del ledger
-    release_unused()
+            if is_large:
+                release_unused()
     return indexes, accumulator
 
 

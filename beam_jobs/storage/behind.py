@@ -2,10 +2,14 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from typing import IO, Any
+from typing import Any, Protocol
 
 # A core encodes shards two or three times as fast as one connection takes them.
 WORKER_BYTES = 160 << 20
+
+
+class Writable(Protocol):
+    def write(self, data: Any, /) -> object: ...
 
 
 class Room:
@@ -35,14 +39,14 @@ class Behind:
 
     closed = False  # Arrow asks
 
-    def __init__(self, stream: IO[bytes], room: Room, buffered: int) -> None:
+    def __init__(self, stream: Writable, room: Room, buffered: int) -> None:
         """`stream` takes its first `buffered` bytes without a wait, so they need no thread."""
         self._stream, self._room, self._buffered = stream, room, buffered
         self._sender = ThreadPoolExecutor(1)
         self._size = 0
         self._failure: BaseException | None = None
 
-    def _send(self, content: bytes) -> None:
+    def _send(self, content: Any) -> None:
         try:
             if self._failure is None:
                 self._stream.write(content)
@@ -51,18 +55,21 @@ class Behind:
         finally:
             self._room.give_back(len(content))
 
-    def write(self, data: Any) -> int:
+    def hand_over(self, content: Any) -> None:
+        """Write a buffer of bytes that the caller will not change again."""
         if self._failure is not None:
             raise self._failure
-        view = memoryview(data)
-        self._size += view.nbytes
+        self._size += len(content)
         if self._size < self._buffered:
-            self._stream.write(data)
+            self._stream.write(content)
         else:
-            self._room.take(view.nbytes)
-            # A copy, since the caller may use its buffer again.
-            self._sender.submit(self._send, data if isinstance(data, bytes) else view.tobytes())
-        return view.nbytes
+            self._room.take(len(content))
+            self._sender.submit(self._send, content)
+
+    def write(self, data: Any) -> int:
+        content = data if isinstance(data, bytes) else memoryview(data).tobytes()
+        self.hand_over(content)
+        return len(content)
 
     def tell(self) -> int:
         return self._size

@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import glob
-import io
 import math
 import os
 import re
@@ -11,14 +10,14 @@ import shutil
 import stat
 import uuid
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO
 
 from beam_jobs.errors import JobError
 from beam_jobs.storage.store import FileInfo, changed
+from beam_jobs.storage.uncached import uncached
 from tfreader.format.files import absolute
 from tfreader.format.text import printable
 
-_WRITE_BEHIND_BYTES = 8 << 20
 _PIPE = "a pipe or a device cannot be read twice", "Save it to a file."
 _DANGLING = "a link to a file that does not exist", "Fix the link, or remove it."
 
@@ -40,24 +39,6 @@ def _descriptor(folder: str) -> Iterator[int]:
         yield descriptor
     finally:
         os.close(descriptor)
-
-
-class _Streamed(io.BufferedWriter):
-    """Sends a large file to the disk as it grows, and keeps it out of the page cache.
-
-    The last fsync then has little to wait for, and staged blocks are not pushed out of the cache.
-    """
-
-    _unsent = 0
-
-    def write(self, data: Any) -> int:
-        size = super().write(data)
-        self._unsent += size
-        if self._unsent > _WRITE_BEHIND_BYTES and hasattr(os, "posix_fadvise"):
-            self._unsent = 0
-            with contextlib.suppress(OSError):  # it is only advice
-                os.posix_fadvise(self.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-        return size
 
 
 def _listed(path: str) -> FileInfo | None:
@@ -162,11 +143,8 @@ class LocalStore:
         partial = os.path.join(folder, f".{name}.{uuid.uuid4().hex[:8]}.partial")
         try:
             _make_folder(folder)
-            with (_Streamed if durable else io.BufferedWriter)(io.FileIO(partial, "w")) as stream:
+            with uncached(partial) if durable else open(partial, "wb") as stream:
                 yield stream
-                if durable:
-                    stream.flush()
-                    os.fsync(stream.fileno())
             os.replace(partial, path)
             if durable:
                 with _descriptor(folder) as descriptor:
