@@ -15,7 +15,7 @@ from beam_jobs.narrow_lists import stays_narrow
 from beam_jobs.schema import casts
 from beam_jobs.schema.arrow import arrow_schema, arrow_type
 from beam_jobs.schema.nested import as_lists
-from beam_jobs.staging.matrices import have_same_matrices, without_matrices
+from beam_jobs.staging.bundles import as_columns, have_same_bundles, without_bundles
 from beam_jobs.staging.permute import permute
 from beam_jobs.staging.stager import SHAPE_KEY, as_batch
 from tfreader.format.schema import Feature, Schema
@@ -67,13 +67,13 @@ def joined(
     """With `keep_narrow`, lists of narrow integers may stay narrow. `order` permutes the rows."""
     if order is None:
         return _joined(batches, schema, keep_narrow)
-    if have_same_matrices(batches):  # whose rows move whole
-        return _joined([permute(pa.Table.from_batches(batches), order)], schema, keep_narrow)
+    if have_same_bundles(batches):  # whose rows move whole
+        return _joined([as_columns(batches, order)], schema, keep_narrow)
     return pa.Table.from_batches([permute(_joined(batches, schema, keep_narrow), order)])
 
 
 def _joined(batches: Sequence[pa.RecordBatch], schema: Schema, keep_narrow: bool) -> pa.Table:
-    batches, target = list(without_matrices(batches)), arrow_schema(schema)
+    batches, target = list(without_bundles(batches)), arrow_schema(schema)
     if all(batch.schema == target for batch in batches):
         return pa.Table.from_batches(batches)
     features = {feature.name: feature for feature in schema}

@@ -1,22 +1,12 @@
-"""Many columns of one numeric type are staged as a single column, a *matrix* of fixed-size lists.
+"""Many columns of one numeric type as a single column, a *matrix* of fixed-size lists."""
 
-A block of a wide table then has a few fields and buffers, where it would have thousands.
-"""
-
-import itertools
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from beam_jobs.buffers import allocate
-from beam_jobs.narrow_lists import full_bytes
-from beam_jobs.schema.alike import LEAST_ALIKE
 
-# In a block's metadata, as JSON: the names of all columns, and the places of each matrix's own.
-# The matrices are the block's last fields.
-_KEY = b"matrices"
 _WORDS = {
     pa.float32().id: np.int32,
     pa.date32().id: np.int32,
@@ -24,6 +14,7 @@ _WORDS = {
     pa.int64().id: np.int64,
     pa.timestamp("us").id: np.int64,
 }
+TYPE_IDS = frozenset(_WORDS)
 
 
 def _words(values: pa.Array) -> np.ndarray:
@@ -56,67 +47,22 @@ def _items(matrix: pa.Array) -> pa.Array:
     return matrix.values.slice(matrix.offset * width, len(matrix) * width)
 
 
-def with_matrices(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """The batch must have rows."""
-    columns, by_type = batch.columns, dict[int, list[int]]()
-    for place, column in enumerate(columns):
-        by_type.setdefault(column.type.id, []).append(place)
-    alike = [own for kind, own in by_type.items() if kind in _WORDS and len(own) >= LEAST_ALIKE]
-    if not alike:
-        return batch
-    staged = batch.select(sorted(set(range(len(columns))).difference(*alike)))
-    for number, places in enumerate(alike):
-        values = _transposed([pa.concat_arrays([columns[place] for place in places])], len(batch))
-        matrix = pa.FixedSizeListArray.from_arrays(values, len(places))
-        staged = staged.append_column(f" matrix {number}", matrix)
-    layout = json.dumps([batch.schema.names, alike], separators=(",", ":"))
-    return staged.replace_schema_metadata({_KEY: layout})
+def joined(columns: Sequence[pa.Array]) -> pa.Array:
+    values = _transposed([pa.concat_arrays(columns)], len(columns[0]))
+    return pa.FixedSizeListArray.from_arrays(values, len(columns))
 
 
-def bytes_as_columns(staged: pa.RecordBatch) -> int:
-    """`full_bytes` of a batch whose matrices are columns again."""
-    size, others = 0, []
-    for place, column in enumerate(staged.columns):
-        if not pa.types.is_fixed_size_list(column.type):
-            others.append(place)
-            continue
-        items = _items(column)
-        size += len(items) * items.type.byte_width
-        if items.null_count:
-            is_full = _validity(items).reshape(len(column), -1).all(axis=0)
-            size += int((~is_full).sum()) * -(-len(column) // 8)
-    return size + full_bytes(staged.select(others))
+def parted(matrices: Sequence[pa.Array]) -> list[pa.Array]:
+    """The columns of all their rows."""
+    rows, width = sum(map(len, matrices)), matrices[0].type.list_size
+    values = _transposed(list(map(_items, matrices)), width)
+    return [values.slice(at * rows, rows) for at in range(width)]
 
 
-def _as_columns(batches: Sequence[pa.RecordBatch], layout: bytes) -> pa.RecordBatch:
-    names, alike = json.loads(layout)
-    rows, first = sum(map(len, batches)), batches[0].num_columns - len(alike)
-    columns: dict[int, pa.Array] = {}
-    fields: dict[int, pa.Field] = {}
-    for number, places in enumerate(alike, first):
-        values = _transposed([_items(batch.column(number)) for batch in batches], len(places))
-        columns |= {place: values.slice(at * rows, rows) for at, place in enumerate(places)}
-        kind = values.type
-        fields |= {place: pa.field(names[place], kind) for place in places}
-    for number, place in enumerate([place for place in range(len(names)) if place not in columns]):
-        columns[place] = pa.concat_arrays([batch.column(number) for batch in batches])
-        fields[place] = batches[0].field(number)
-    schema = pa.schema([fields[place] for place in range(len(names))])
-    return pa.record_batch([columns[place] for place in range(len(names))], schema=schema)
-
-
-def _form(batch: pa.RecordBatch) -> tuple[bytes | None, pa.Buffer | None]:
-    layout = (batch.schema.metadata or {}).get(_KEY)
-    return layout, layout and batch.schema.remove_metadata().serialize()
-
-
-def have_same_matrices(batches: Sequence[pa.RecordBatch]) -> bool:
-    first = _form(batches[0])
-    return first[0] is not None and all(_form(batch) == first for batch in batches)
-
-
-def without_matrices(batches: Sequence[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """The same rows. Neighbours with the same matrices and other columns become one batch."""
-    for (layout, _), own in itertools.groupby(batches, _form):
-        run = list(own)
-        yield from [_as_columns(run, layout)] if layout else run
+def bytes_as_columns(matrix: pa.Array) -> int:
+    items = _items(matrix)
+    size = len(items) * items.type.byte_width
+    if items.null_count:
+        is_full = _validity(items).reshape(len(matrix), -1).all(axis=0)
+        size += int((~is_full).sum()) * -(-len(matrix) // 8)
+    return size

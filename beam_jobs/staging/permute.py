@@ -1,5 +1,7 @@
 """Rows in another order. Arrow's `take` is several times slower on strings and on nulls."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
@@ -8,6 +10,7 @@ from tfreader.kernels.memory import (
     address,
     copy,
     copy16,
+    inline,
     kernel,
     load8,
     load32,
@@ -16,6 +19,14 @@ from tfreader.kernels.memory import (
     store64,
     warm,
 )
+
+_CACHE_BYTES = 8 << 20
+
+
+@inline
+def _warm_if_small(at: int, size: int) -> None:
+    if size <= _CACHE_BYTES:
+        warm(at, size)
 
 
 @kernel
@@ -30,7 +41,7 @@ def _take_bits(bits: int, first: int, order: np.ndarray, out: int) -> None:
 
 @kernel
 def _take_numbers(values: int, width: int, order: np.ndarray, out: int) -> None:
-    warm(values, width * order.size)
+    _warm_if_small(values, width * order.size)
     if width == 8:
         for row in range(order.size):
             store64(out + 8 * row, load64(values + 8 * order[row]))
@@ -52,13 +63,13 @@ def _take_texts(
     """Two passes, so that the processor can have many loads of each under way at once."""
     end = 0
     store32(out_offsets, 0)
-    warm(offsets, 4 * order.size)
+    _warm_if_small(offsets, 4 * order.size)
     for row in range(order.size):
         at = offsets + 4 * order[row]
         store32(starts + 4 * row, load32(at))
         end += load32(at + 4) - load32(at)
         store32(out_offsets + 4 * row + 4, end)
-    warm(text + load32(offsets), end)
+    _warm_if_small(text + load32(offsets), end)
     for row in range(order.size):
         start, to = load32(starts + 4 * row), load32(out_offsets + 4 * row)
         size = load32(out_offsets + 4 * row + 4) - to
@@ -93,15 +104,17 @@ def _permuted(column: pa.Array, order: np.ndarray) -> pa.Array:
     return pa.Array.from_buffers(kind, rows, buffers, column.null_count)
 
 
+def arranged(parts: Sequence[pa.Array], order: np.ndarray | None) -> pa.Array:
+    """As one column. `order` holds each row's number once, or is None to keep them as they are."""
+    column = pa.concat_arrays(parts) if len(parts) > 1 else parts[0]
+    if order is None:
+        return column
+    assert len(order) == len(column)
+    return _permuted(column, order.astype(np.int32, copy=False))
+
+
 def permute(rows: pa.Table | pa.RecordBatch, order: np.ndarray | None) -> pa.RecordBatch:
-    """As one batch. `order` holds each row's number once, or is None to keep them as they are."""
-    if order is not None:
-        assert len(order) == len(rows)
-        order = order.astype(np.int32, copy=False)
-
-    def arranged(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-        if isinstance(column, pa.ChunkedArray):  # joined one at a time, while it is in the cache
-            column = pa.concat_arrays(column.chunks) if column.num_chunks > 1 else column.chunk(0)
-        return column if order is None else _permuted(column, order)
-
-    return pa.RecordBatch.from_arrays(list(map(arranged, rows.columns)), schema=rows.schema)
+    """As one batch. Each column is `arranged` in turn, while it is in the cache."""
+    order = None if order is None else order.astype(np.int32, copy=False)
+    parts = (own.chunks if isinstance(own, pa.ChunkedArray) else [own] for own in rows.columns)
+    return pa.RecordBatch.from_arrays([arranged(own, order) for own in parts], schema=rows.schema)

@@ -15,8 +15,7 @@ from beam_jobs.encoding.layouts import encoded_size
 from beam_jobs.folder import coarse
 from beam_jobs.folder.job import Job, file_id
 from beam_jobs.staging.blocks import write_block
-from beam_jobs.staging.matrices import bytes_as_columns, with_matrices
-from beam_jobs.staging.permute import permute
+from beam_jobs.staging.bundles import with_bundles
 from beam_jobs.staging.rejects import RejectLog, Rejects
 from tfreader.format.schema import Schema
 
@@ -127,10 +126,10 @@ class Stager:
         own = as_batch(schema, columns, rows)
         if stored:
             own = pa.record_batch(own.columns, schema=stored)
-        order, batch = self._row_order(groups, max(counts) < rows), with_matrices(own)
+        order, bundled = self._row_order(groups, max(counts) < rows), with_bundles(own)
         if order is not None:
-            batch = permute(batch, order)
-        full = bytes_as_columns(batch)
+            bundled = bundled.permuted(order)
+        batch, full = bundled.batch, bundled.full_bytes
         encoded = encoded_size(schema, own, settings.layout, settings.compression, order, full)
         memory = max(full, rows)
         ends = itertools.accumulate(counts)
