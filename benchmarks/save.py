@@ -7,6 +7,7 @@ the source.
 """
 
 import argparse
+import itertools
 import json
 import math
 import sys
@@ -23,15 +24,17 @@ from benchmarks.measure import Cost, measure
 from benchmarks.tables import clicks
 
 IMAGE, IMAGE_BYTES, ROWS = (224, 224, 3), 5e9, 1_000_000
+_DISTINCT_IMAGES = 100
 CASES = ("float32-images", "uint8-images", "frames", "dicts", "adopt", "ingest-records")
 
 
 def images(dtype: str, scale: float, means: list[float]) -> Iterator[Any]:
-    random = np.random.default_rng(0)
-    for _ in range(math.ceil(scale * IMAGE_BYTES / np.empty(IMAGE, dtype).nbytes)):
-        whole = dtype == "uint8"
-        image = random.integers(0, 256, IMAGE, dtype) if whole else random.random(IMAGE, dtype)
-        means.append(float(image.mean(dtype=np.float64)))
+    """Some random ones over and over, so that making them costs nothing."""
+    random, shape = np.random.default_rng(0), (_DISTINCT_IMAGES, *IMAGE)
+    some = random.integers(0, 256, shape, dtype) if dtype == "uint8" else random.random(shape, dtype)
+    pairs = itertools.cycle([(image, float(image.mean(dtype=np.float64))) for image in some])
+    for image, mean in itertools.islice(pairs, math.ceil(scale * IMAGE_BYTES / some[0].nbytes)):
+        means.append(mean)
         yield {"checked": image}
 
 

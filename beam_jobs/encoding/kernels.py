@@ -16,6 +16,7 @@ from tfreader.kernels.examples import BYTES, FLOAT, INT
 from tfreader.kernels.memory import (
     copy,
     copy16,
+    count_ones,
     inline,
     is_valid,
     kernel,
@@ -44,6 +45,7 @@ UINT8 = 0  # a KIND of lists whose items take one byte each, and are written as 
 _SHORT = 116
 _MEASURED_ROWS = 1 << 14  # whose sizes stay in the cache
 _BITS = 32  # of a bitmap, read at once
+_HIGH_BITS = 0x8080808080808080 - 2**64  # of a word's bytes
 _TWO_BYTES = 1 << 14  # a varint below this has one or two
 # Rows encoded together, so that their records stay in the cache. Those of a wide table are long.
 _TILE, _WIDE_TILE, _WIDE = 128, 8, 256
@@ -115,8 +117,10 @@ def _payload_size(kind: int, values: int, first: int, last: int) -> int:
     if kind == FLOAT:
         return 4 * (last - first)
     if kind == UINT8:
-        long_ones = 0
-        for item in range(first, last):
+        long_ones, words_end = 0, last - (last - first) % 8
+        for item in range(first, words_end, 8):
+            long_ones += count_ones(load64(values + item) & _HIGH_BITS)
+        for item in range(words_end, last):
             long_ones += load8(values + item) >> 7
         return last - first + long_ones
     if kind == INT:

@@ -18,6 +18,7 @@ from tfreader.format.schema import FeatureType
 
 Part = TypeVar("Part", Numbers, Texts)
 BATCH = 1 << 19  # values summarised at once; the scratch space is many times their size
+_BYTES_BATCH = 1 << 24  # bytes, such as pixels, are counted without scratch space
 
 
 class Summary(NamedTuple):
@@ -58,8 +59,9 @@ class Summary(NamedTuple):
         while pa.types.is_list(column.type):
             column = column.flatten()
             null_items += column.null_count
-        for start in range(0, len(column), BATCH):
-            batch = column if len(column) <= BATCH else column.slice(start, BATCH)
+        step = _BYTES_BATCH if column.type == pa.uint8() else BATCH
+        for start in range(0, len(column), step):
+            batch = column if len(column) <= step else column.slice(start, step)
             if numbers is not None:
                 numbers = merge_numbers(
                     numbers, summarise_numbers(numbers_of(batch), limits), limits
