@@ -31,7 +31,9 @@ CASES = ("float32-images", "uint8-images", "frames", "dicts", "adopt", "ingest-r
 def images(dtype: str, scale: float, means: list[float]) -> Iterator[Any]:
     """Some random ones over and over, so that making them costs nothing."""
     random, shape = np.random.default_rng(0), (_DISTINCT_IMAGES, *IMAGE)
-    some = random.integers(0, 256, shape, dtype) if dtype == "uint8" else random.random(shape, dtype)
+    some = (
+        random.integers(0, 256, shape, dtype) if dtype == "uint8" else random.random(shape, dtype)
+    )
     pairs = itertools.cycle([(image, float(image.mean(dtype=np.float64))) for image in some])
     for image, mean in itertools.islice(pairs, math.ceil(scale * IMAGE_BYTES / some[0].nbytes)):
         means.append(mean)

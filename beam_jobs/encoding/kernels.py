@@ -177,7 +177,9 @@ def _measure_column(columns: np.ndarray, index: int, low: int, sizes: np.ndarray
                 own[at] += size * (present >> at & 1)
         elif kind == INT:
             for at in range(own.size):
-                size = _framed_entry_size(key_size, 2 + _varint_size(load64(values + 8 * (row + at))))
+                size = _framed_entry_size(
+                    key_size, 2 + _varint_size(load64(values + 8 * (row + at)))
+                )
                 own[at] += size * (present >> at & 1)
         else:
             for at in range(own.size):

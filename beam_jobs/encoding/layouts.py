@@ -17,7 +17,9 @@ Encoder = Callable[[Schema, Sequence[pa.Array], int], Iterator[Block]]
 
 ENCODERS: dict[str, Encoder] = {"examples": encode_examples, "packed": encode_packed}
 
+_NUMBER_IDS = {kind.id for kind in (pa.int64(), pa.float32(), pa.float64())}
 _SAMPLE_BYTES = 1 << 20
+_SAMPLE_COLUMNS = 2048  # of numbers; a table with twice as many is judged by some of them
 
 
 def encoded(
@@ -50,6 +52,26 @@ def encoded_size(
 
     `order` is that in which they will be written, and `memory` their `full_bytes` in it.
     """
+    numbers = [at for at, kind in enumerate(batch.schema.types) if kind.id in _NUMBER_IDS]
+    if (step := len(numbers) // _SAMPLE_COLUMNS) < 2:
+        return _sampled_size(schema, batch, layout, compression, order, memory)
+
+    def size_of(places: list[int]) -> int:
+        own = tuple(schema[place] for place in places)
+        return _sampled_size(own, batch.select(places), layout, compression, order, None)
+
+    some, others = numbers[::step], sorted(set(range(len(schema))).difference(numbers))
+    return size_of(some) * len(numbers) // len(some) + (size_of(others) if others else 0)
+
+
+def _sampled_size(
+    schema: Schema,
+    batch: pa.RecordBatch,
+    layout: str,
+    compression: str,
+    order: np.ndarray | None,
+    memory: int | None,
+) -> int:
     rows, memory = batch.num_rows, full_bytes(batch) if memory is None else memory
     block_rows = PACKED_ROWS if layout == "packed" else BLOCK_ROWS
     count = max(min(rows, block_rows, rows * _SAMPLE_BYTES // max(memory, 1)), 1)

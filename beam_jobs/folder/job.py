@@ -116,3 +116,9 @@ class MetaWriter:
         path = self.job.write_meta(name, content)
         self.checksums[path] = zlib.crc32(content)
         return path
+
+    def write_all(self, contents: Mapping[str, bytes]) -> dict[str, str]:
+        """Their paths, by name."""
+        folder = self.job.destination.output
+        paths = storage.for_each(lambda name: self.write(name, contents[name]), contents, folder)
+        return dict(zip(contents, paths, strict=True))

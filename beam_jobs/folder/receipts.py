@@ -5,7 +5,6 @@ import functools
 import io
 import pickle
 import sys
-import types
 from typing import Any
 
 from beam_jobs import storage
@@ -36,16 +35,16 @@ def pack(value: object) -> bytes:
     return pickle.dumps(value, 5)
 
 
-def unpack(content: bytes, start: int = 0) -> Any:
-    stream = io.BytesIO(content)
-    stream.seek(start)
-    return _Unpickler(stream).load()
+def unpack(content: bytes) -> Any:
+    return _Unpickler(io.BytesIO(content)).load()
 
 
 def save(job: Job, receipt_id: int, value: object) -> None:
-    # Pickle hands over large bytes as they are, which spares a copy of a wide table's sketches.
-    parts: list[bytes] = []
-    pickle.dump(value, types.SimpleNamespace(write=parts.append), 5)
+    """The value may hold one `PickleBuffer`, which is never copied, and comes back as a view."""
+    large: list[Any] = []
+    content = pickle.dumps(value, 5, buffer_callback=large.append)
+    assert len(large) <= 1
+    parts = [len(content).to_bytes(8, "little"), content, *large]
     checksum = functools.reduce(lambda so_far, part: crc32c(part, so_far), parts, 0)
     path = job.staged_path(receipt_id, "receipt")
     with storage.store(path).create(path, durable=False) as stream:
@@ -61,13 +60,14 @@ def exists(job: Job, receipt_id: int) -> bool:
 def find(job: Job, receipt_id: int) -> Any:
     """None where there is no sound receipt."""
     try:
-        content = storage.read(job.staged_path(receipt_id, "receipt"))
+        content = memoryview(storage.read(job.staged_path(receipt_id, "receipt")))
     except FileNotFoundError:
         return None
-    if len(content) <= 4 or crc32c(memoryview(content)[4:]).to_bytes(4, "little") != content[:4]:
+    checksum, size, rest = content[:4], int.from_bytes(content[4:12], "little"), content[12:]
+    if not rest or crc32c(content[4:]).to_bytes(4, "little") != checksum:
         return None
     try:
-        return unpack(content, 4)
+        return _Unpickler(io.BytesIO(rest[:size]), buffers=[rest[size:]]).load()
     except pickle.UnpicklingError:
         return None
 

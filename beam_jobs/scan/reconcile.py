@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from beam_jobs.carried import Carried
 from beam_jobs.errors import JobError
 from beam_jobs.folder import receipts
 from beam_jobs.progress import RESCANNED_PIECES, Advance, muted
@@ -27,7 +28,7 @@ _EXAMPLES = {
 
 
 @dataclass(frozen=True)
-class Decision:
+class Decision(Carried):
     survey: Survey
     finals: Finals
     schema: Schema

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from beam_jobs import storage
+from beam_jobs.carried import Carried
 from beam_jobs.errors import JobError, UsageError
 from beam_jobs.folder import coarse
 from beam_jobs.folder.job import Job
@@ -34,7 +35,7 @@ from tfreader.format.text import listed, printable, quoted
 
 
 @dataclass(frozen=True)
-class Survey:
+class Survey(Carried):
     """What every piece needs to know. Its size does not grow with the number of files."""
 
     staging: StagingRules

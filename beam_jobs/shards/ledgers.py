@@ -1,8 +1,10 @@
 """The indexes and statistics of written shards, and the tree in which they merge."""
 
 import functools
+import pickle
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from beam_jobs import storage
 from beam_jobs.buffers import release_unused
@@ -17,7 +19,7 @@ from tfreader.format.manifest import Shard
 # Sketches merge in a fixed tree, so that their figures do not depend on the runner.
 FAN_IN, LEVELS = 16, 3
 _LEDGERS_AT_ONCE = 4
-_LARGE_SKETCH_BYTES = 32 << 20  # after a smaller one, freed pages are better used again
+_LARGE_SKETCH_BYTES = 32 << 20  # with a smaller one, freed pages are better used again
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,11 @@ class Written:
 class Ledger:
     shards: tuple[Shard, ...]
     index: bytes
-    sketch: bytes
+    sketch: bytes | memoryview
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A wide table's sketch is too large to copy."""
+        return Ledger, (self.shards, self.index, pickle.PickleBuffer(self.sketch))
 
 
 def group_of(written: Written) -> tuple[str, int, str]:
@@ -45,17 +51,19 @@ def group_of(written: Written) -> tuple[str, int, str]:
 def merged_ledgers(job: Job, parts: Iterable[Written]) -> tuple[list[bytes], Accumulator]:
     """The index of each part and the statistics of all, which must come in order."""
     indexes, accumulator = [], Accumulator((), job.settings.vocab_size)
+    is_large = False
     ids = [part.receipt for part in parts]
     threads = _LEDGERS_AT_ONCE if storage.is_remote(job.staging) else 1
     for start in range(0, len(ids), threads):  # a ledger can be large, so few are held
         some = ids[start : start + threads]
         for ledger in overlapped(functools.partial(receipts.load, job), some, threads):
+            if is_large := len(ledger.sketch) > _LARGE_SKETCH_BYTES:
+                release_unused()
             indexes.append(ledger.index)
             accumulator.merge(Accumulator.from_bytes(ledger.sketch))
-            is_large = len(ledger.sketch) > _LARGE_SKETCH_BYTES
             del ledger
-            if is_large:
-                release_unused()
+    if is_large:
+        release_unused()
     return indexes, accumulator
 
 

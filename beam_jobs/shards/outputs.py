@@ -1,7 +1,7 @@
 """Every file that a dataset gets from its accumulators."""
 
 import gc
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,6 +28,7 @@ from tfreader.format.files import Files
 from tfreader.format.group_lengths import Groups
 from tfreader.format.manifest import Label, Manifest
 from tfreader.format.partitions import sketch_role
+from tfreader.format.schema import Schema
 from tfreader.format.statistics import (
     FINDINGS_FILE,
     REPORT_FILE,
@@ -62,14 +63,16 @@ class Earlier:
 def dataset_files(
     manifest: Manifest,
     accumulators: Mapping[str, Accumulator],
+    write: Callable[[Mapping[str, bytes]], object],
     *,
     vocab_size: ByColumn,
     vocab_min_count: ByColumn,
     earlier: Earlier | None = None,
     groups: Groups | None = None,
-) -> tuple[Manifest, dict[str, bytes]]:
-    """The manifest with any new warnings, and contents by their roles in `manifest.files`.
+) -> Manifest:
+    """Make the files, and return the manifest with any new warnings.
 
+    `write` gets contents by their roles in `manifest.files`, a few at a time to spare memory.
     `accumulators` cover the rows that the job wrote. A split without rows needs no accumulator.
     """
     schema, main = manifest.schema, main_split(manifest)
@@ -88,17 +91,17 @@ def dataset_files(
     warnings += unmatched_warnings("--vocab-size", vocab_size, rules)
     warnings += unmatched_warnings("--vocab-min-count", vocab_min_count, rules)
     manifest = _with_warnings(manifest, warnings)
-    files = {
-        **_figure_files(manifest, splits, whole, vocabularies, groups),
-        **vocabulary_files(vocabularies),
-        **({COUNTS_FILE: counts_to_bytes(vocabularies)} if manifest.segments else {}),
-        **fold_files(rules, splits),
-    }
-    if len(schema) > _VERY_WIDE:
-        gc.collect()  # also empties Python's free lists, which keep the figures' pages in use
-        release_unused()
-    sketches = {sketch_role(manifest, name): sketch_bytes(splits[name]) for name in splits}
-    return manifest, files | sketches
+    write({sketch_role(manifest, name): sketch_bytes(splits[name]) for name in splits})
+    _release_if_wide(schema)
+    write(
+        {
+            **_figure_files(manifest, splits, whole, vocabularies, groups),
+            **vocabulary_files(vocabularies),
+            **({COUNTS_FILE: counts_to_bytes(vocabularies)} if manifest.segments else {}),
+            **fold_files(rules, splits),
+        }
+    )
+    return manifest
 
 
 def _figure_files(
@@ -119,19 +122,27 @@ def _figure_files(
     filled = {name: (splits[name], statistics[name]) for name in splits if splits[name].rows}
     overall = next(iter(filled.values()))[1] if len(filled) == 1 else figures(whole)
     findings = find(schema, overall, splits, whole, main)
-    # On a wide table the content is many times the size of the page, so it is let go at once.
+    datasets = filled if len(filled) == 1 else {ALL_EXAMPLES: (whole, overall), **filled}
+    # On a wide table each of these takes many times its size to make. The costliest go first.
+    proto = statistics_proto(datasets)
+    _release_if_wide(schema)
     page = render_report(
         report_content(manifest, splits, whole, statistics, overall, findings, groups)
     ).encode()
     pbtxt = schema_to_pbtxt(schema, [statistics[name] for name in filled], _domains(whole))
-    datasets = filled if len(filled) == 1 else {ALL_EXAMPLES: (whole, overall), **filled}
     return {
         STATISTICS_FILE: statistics_to_bytes(statistics),
         FINDINGS_FILE: findings_to_bytes(findings),
         REPORT_FILE: page,
         "schema.pbtxt": pbtxt.encode(),
-        "statistics.pb": statistics_proto(datasets),
+        "statistics.pb": proto,
     }
+
+
+def _release_if_wide(schema: Schema) -> None:
+    if len(schema) > _VERY_WIDE:
+        gc.collect()  # also empties Python's free lists, which keep the figures' pages in use
+        release_unused()
 
 
 def _earlier_vocabularies(earlier: Earlier | None, names: Iterable[str]) -> dict[str, Vocabulary]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from beam_jobs.carried import Carried
 from beam_jobs.errors import JobError
 from beam_jobs.folder.job import Job
 from beam_jobs.folder.options import SHARD_BYTES, WriteSettings
@@ -28,7 +29,7 @@ _LEAST_SHARD_BYTES = 8_000_000  # as far as each has this size.
 
 
 @dataclass(frozen=True)
-class Contents:
+class Contents(Carried):
     """What a job's staged rows are. Every kind of source ends in this and in `Staged` files."""
 
     job: Job

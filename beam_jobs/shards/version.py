@@ -206,16 +206,16 @@ def next_version(
         path = meta.write("groups-total.json", groups.to_bytes())
         manifest = replace(manifest, files={**manifest.files, GROUPS_FILE: path})
 
-    manifest, contents = dataset_files(
+    paths: dict[str, str] = {}
+    manifest = dataset_files(
         manifest,
         added.accumulators,
+        lambda contents: paths.update(meta.write_all(contents)),
         vocab_size=settings.vocab_size,
         vocab_min_count=settings.vocab_min_count,
         earlier=earlier,
         groups=read_groups(files, manifest),
     )
-    names = storage.for_each(lambda role: meta.write(role, contents[role]), contents, files.root)
-    paths = dict(zip(contents, names, strict=True))
     known = {**(_inherited_checksums(files, old) if old else {}), **rejected, **meta.checksums}
     for checksums in outline.contents.group_files.values():
         known.update(checksums)

@@ -4,19 +4,16 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
-# A core encodes shards two or three times as fast as one connection takes them.
-WORKER_BYTES = 160 << 20
-
 
 class Writable(Protocol):
     def write(self, data: Any, /) -> object: ...
 
 
 class Room:
-    """For the bytes that some workers have written, and that are not sent yet."""
+    """For the bytes that have been written, and that are not sent yet."""
 
-    def __init__(self, workers: int) -> None:
-        self._size, self._used = workers * WORKER_BYTES, 0
+    def __init__(self, size: int) -> None:
+        self._size, self._used = size, 0
         self._freed = threading.Condition()
 
     def take(self, size: int) -> None:

@@ -16,6 +16,8 @@ from beam_jobs.storage.behind import Room
 Step = TypeVar("Step", bound=Callable[..., object])
 
 _DISK_THREADS, _BUCKET_THREADS = 2, 4  # for each worker
+# Of uploads that wait. A core encodes shards several times as fast as one connection takes them.
+WORKER_BYTES = 160 << 20
 _TAKERS: set[Callable[..., object]] = set()
 
 
@@ -24,7 +26,7 @@ class Turns:
 
     def __init__(self, workers: int, is_remote: bool) -> None:
         self.workers, self._is_remote = workers, is_remote
-        self.free, self.room = threading.Semaphore(workers), Room(workers)
+        self.free, self.room = threading.Semaphore(workers), Room(workers * WORKER_BYTES)
 
     def threads(self, step: Callable[..., object]) -> int:
         if step not in _TAKERS:
@@ -57,5 +59,5 @@ def computing() -> Iterator[None]:
 
 
 def room() -> Room:
-    """For what this thread writes. One that shares no turns is a worker of its own."""
-    return _thread.turns.room if _thread.turns else Room(1)
+    """For what this thread uploads. One that shares no turns is a worker of its own."""
+    return _thread.turns.room if _thread.turns else Room(WORKER_BYTES)

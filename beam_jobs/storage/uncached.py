@@ -5,6 +5,7 @@ push out the staged blocks.
 """
 
 import contextlib
+import errno
 import io
 import os
 from collections.abc import Iterator
@@ -13,32 +14,41 @@ from typing import IO, Any, cast
 import numpy as np
 import pyarrow as pa
 
-from beam_jobs.storage import turns
-from beam_jobs.storage.behind import Behind
+from beam_jobs.storage.behind import Behind, Room
 
 BLOCK_BYTES = 4 << 20
+_WAITING_BYTES = 8 * BLOCK_BYTES
 _ALIGNMENT = 4096  # of the memory that goes straight to a disk
 
 
-def _set_cached(descriptor: int, is_cached: bool) -> None:
-    """A system or a disk that cannot write past its cache goes on through it."""
-    if hasattr(os, "O_DIRECT"):
-        import fcntl  # Windows has none, and can still read a dataset
-
-        with contextlib.suppress(OSError):
-            fcntl.fcntl(descriptor, fcntl.F_SETFL, 0 if is_cached else os.O_DIRECT)
-
-
 class _Disk:
-    """Only a whole block can go past the cache, and only the last may be shorter."""
+    """Sends blocks straight to the disk until it refuses one, and then through its cache.
+
+    Some file systems take none, and none takes the short block that ends a file.
+    """
 
     def __init__(self, file: io.FileIO) -> None:
-        self._file = file
+        self._file, self._is_direct = file, False
+        with contextlib.suppress(OSError):
+            self._set_direct(hasattr(os, "O_DIRECT"))
+
+    def _set_direct(self, is_direct: bool) -> None:
+        if is_direct != self._is_direct:
+            import fcntl  # Windows has none, and can still read a dataset
+
+            fcntl.fcntl(self._file, fcntl.F_SETFL, os.O_DIRECT if is_direct else 0)
+            self._is_direct = is_direct
 
     def write(self, block: np.ndarray) -> None:
+        if len(block) < BLOCK_BYTES:
+            self._set_direct(False)
         while len(block):
-            _set_cached(self._file.fileno(), len(block) < BLOCK_BYTES)
-            block = block[self._file.write(block.data) :]
+            try:
+                block = block[self._file.write(block.data) :]
+            except OSError as error:
+                if error.errno != errno.EINVAL or not self._is_direct:
+                    raise
+                self._set_direct(False)
 
 
 def _new_block() -> np.ndarray:
@@ -72,7 +82,7 @@ class _Blocks:
 def uncached(path: str) -> Iterator[IO[bytes]]:
     """A new file, which is on the disk when the `with` block has ended."""
     with io.FileIO(path, "w") as file:
-        with Behind(_Disk(file), turns.room(), buffered=BLOCK_BYTES) as behind:
+        with Behind(_Disk(file), Room(_WAITING_BYTES), buffered=BLOCK_BYTES) as behind:
             blocks = _Blocks(file, behind)
             yield cast(IO[bytes], blocks)
             blocks.finish()

@@ -6,11 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from beam_jobs.narrow_lists import full_bytes
 from beam_jobs.schema import alike
 from beam_jobs.schema.cells import Cells, read_cell, reading_bit
-from beam_jobs.staging import matrices
-from beam_jobs.staging.permute import permute
+from beam_jobs.staging import bundles
 from tests.harness import Dataset, files_of, ingest_without_beam, write_sources
 
 ROWS = 120
@@ -51,7 +49,7 @@ def test_a_wide_file_gives_the_dataset_that_single_columns_do(tmp_path, monkeypa
     sources = write_sources(tmp_path / "in", text)
     monkeypatch.setattr(alike, "_SLAB_CELLS", 25 * ROWS)
     ingest_without_beam(sources, tmp_path / "together", **options)
-    for module in (alike, matrices):
+    for module in (alike, bundles):
         monkeypatch.setattr(module, "LEAST_ALIKE", 1000)
     ingest_without_beam(sources, tmp_path / "apart", **options)
 
@@ -102,20 +100,3 @@ def test_the_short_way_to_read_a_number_agrees_with_the_long_one(comma, lenient)
             expected = repr(float("0" if text == "-0" else text))
             found = cells.convert("float64", False)[0].to_pylist()[::3]
             assert list(map(repr, found)) == [expected, expected]
-
-
-def test_matrices_give_back_their_columns_from_any_slices():
-    random, columns = np.random.default_rng(1), {}
-    kinds = (pa.float32(), pa.int64(), pa.date32(), pa.string(), pa.timestamp("us"))
-    for number in range(90):
-        holes = random.random(50) < (0.3 if number % 3 and number % 5 else 0)
-        kind = kinds[number % 5]
-        numbers = random.integers(0, 999, 50, np.int64 if number % 5 == 4 else np.int32)
-        columns[f"c{number}"] = pa.array(numbers, mask=holes).cast(kind).slice(3)
-    batch, order = pa.record_batch(columns), random.permutation(47)
-    staged = permute(matrices.with_matrices(batch), order)
-    assert staged.num_columns == 18 + 4
-    assert matrices.bytes_as_columns(staged) == full_bytes(permute(batch, order))
-    parts = [staged.slice(0, 5), staged.slice(5, 11), batch.slice(0, 2), staged.slice(16)]
-    expected = batch.take([*order[:16], 0, 1, *order[16:]])
-    assert pa.concat_batches(list(matrices.without_matrices(parts))).equals(expected)

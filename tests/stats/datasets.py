@@ -84,9 +84,8 @@ def write_dataset(folder, splits, *, size=10_000, min_count=1, append_to=None, *
     if previous:
         sketches = {name: read_sketch(*previous[::-1], name) for name in previous[0].splits}
         earlier = Earlier(*previous, sketches)
-    manifest, files = dataset_files(
-        manifest, accumulators, vocab_size=size, vocab_min_count=min_count, earlier=earlier
-    )
+    files, vocabulary = {}, {"vocab_size": size, "vocab_min_count": min_count}
+    manifest = dataset_files(manifest, accumulators, files.update, earlier=earlier, **vocabulary)
     files["manifest.json"] = dataclasses.replace(manifest, files={n: n for n in files}).to_bytes()
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from beam_jobs import storage
-from beam_jobs.storage import behind, fetchers, stretches
+from beam_jobs.storage import fetchers, stretches
 from beam_jobs.storage.ahead import Ahead
 from beam_jobs.storage.behind import Behind, Room
 
@@ -30,7 +30,7 @@ class Gated(io.BytesIO):
 
 
 def test_writes_return_at_once_and_the_callers_buffer_is_free():
-    with Behind(slow := Gated(), Room(1), buffered=0) as stream:
+    with Behind(slow := Gated(), Room(1000), buffered=0) as stream:
         stream.write(buffer := bytearray(b"ab"))
         buffer[:] = b"cd"
         stream.write(buffer)
@@ -38,9 +38,8 @@ def test_writes_return_at_once_and_the_callers_buffer_is_free():
     assert slow.getvalue() == b"abcd"
 
 
-def test_streams_that_share_a_room_wait_once_it_is_full(monkeypatch):
-    monkeypatch.setattr(behind, "WORKER_BYTES", 10)
-    room, slow, other = Room(1), Gated(), io.BytesIO()
+def test_streams_that_share_a_room_wait_once_it_is_full():
+    room, slow, other = Room(10), Gated(), io.BytesIO()
     with ThreadPoolExecutor() as pool, Behind(slow, room, 0) as a, Behind(other, room, 0) as b:
         a.write(bytes(8))
         waiting = pool.submit(b.write, bytes(11))
@@ -50,9 +49,8 @@ def test_streams_that_share_a_room_wait_once_it_is_full(monkeypatch):
         assert waiting.result(LONG) == 11
 
 
-def test_a_late_failure_is_raised_and_nothing_follows_it(monkeypatch):
-    monkeypatch.setattr(behind, "WORKER_BYTES", 10)
-    room, slow = Room(1), Gated()
+def test_a_late_failure_is_raised_and_nothing_follows_it():
+    room, slow = Room(10), Gated()
     with pytest.raises(OSError, match="refused"), Behind(slow, room, 0) as stream:
         for content in b"a", b"bad", b"c":
             stream.write(content)

@@ -65,7 +65,8 @@ def write(
     manifest = Manifest(schema, written, fingerprint, layout, **manifest_fields)
     if statistics:
         accumulators = {name: accumulate(schema, columns) for name, columns in splits.items()}
-        _, extra = dataset_files(manifest, accumulators, vocab_size=10_000, vocab_min_count=1)
+        extra = {}
+        dataset_files(manifest, accumulators, extra.update, vocab_size=10_000, vocab_min_count=1)
         manifest = dataclasses.replace(manifest, files={name: name for name in extra})
         files.update(extra)
     for name, content in {**files, "manifest.json": manifest.to_bytes()}.items():

@@ -129,11 +129,14 @@ def main_split(manifest: Manifest) -> str:
 
 
 def statistics_to_bytes(statistics: Statistics) -> bytes:
-    splits = {
-        split: {name: figures.to_json() for name, figures in features.items()}
-        for split, features in statistics.items()
-    }
-    return json.dumps({"splits": splits}, allow_nan=False, separators=(",", ":")).encode() + b"\n"
+    """Each feature becomes JSON only as its turn comes, which spares a wide table's memory."""
+    text = json.dumps(
+        {"splits": statistics},
+        allow_nan=False,
+        separators=(",", ":"),
+        default=FeatureStatistics.to_json,
+    )
+    return text.encode() + b"\n"
 
 
 def findings_to_bytes(findings: list[Finding]) -> bytes:

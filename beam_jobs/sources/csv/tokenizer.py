@@ -249,7 +249,7 @@ def gather_columns(
 ) -> None:
     """Copy the cells of `columns` to their padded buffers at `targets`.
 
-    Each gets a row of Arrow's `offsets` and of the bits of `filled`. A short record has empty cells.
+    Each gets a row of `offsets` and of the bits of `filled`. A short record has empty cells.
     """
     for index in range(columns.size):
         offsets[index, 0] = 0

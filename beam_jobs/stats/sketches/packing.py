@@ -37,16 +37,16 @@ def pack(value: Any) -> bytes:
     return b"".join(pack_parts(value))
 
 
-def unpack(data: bytes, records: Iterable[Any]) -> Any:
+def unpack(data: bytes | memoryview, records: Iterable[Any]) -> Any:
     """The inverse of `pack`, given the classes of the named tuples. Raises ValueError."""
-    if len(data) < _START.size or not data.startswith(_MAGIC):
+    if len(data) < _START.size or data[: len(_MAGIC)] != _MAGIC:
         raise ValueError("it holds no sketches")
     _, version, header_size = _START.unpack_from(data)
     if version > _VERSION:
         raise ValueError("a newer release of tfshards wrote it")
     start = _START.size + header_size
     classes = {kind.__name__: kind for kind in (*records, Fraction)}
-    token = iter(json.loads(data[_START.size : start])).__next__
+    token = iter(json.loads(bytes(data[_START.size : start]))).__next__
     try:
         return _take(token, [memoryview(data)[start:]], classes)
     except StopIteration:

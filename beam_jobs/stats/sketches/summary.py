@@ -121,7 +121,7 @@ class Accumulator:
         return pack_parts((self.rows, self.vocab_size, tuple(features)))
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> Accumulator:
+    def from_bytes(cls, data: bytes | memoryview) -> Accumulator:
         """Of either kind."""
         rows, vocab_size, *parts = unpack(data, _RECORDS)
         accumulator = cls((), vocab_size)
