@@ -63,6 +63,12 @@ def _published(upload: Path, name: str) -> dict[str, str]:
     return _described(name)
 
 
+def _uncache(path: Path) -> None:
+    """A job does not read its shards, and new pages for them would cost its cores dearly."""
+    with path.open("rb") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 class _Handler(BaseHTTPRequestHandler):
     protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
 
@@ -149,11 +155,13 @@ class _Handler(BaseHTTPRequestHandler):
         _, query = self._asked()
         upload = _path(query["upload_id"])
         self._receive(upload, int(self.headers["content-length"]))
+        name = bytes.fromhex(query["name"]).decode()
+        if ".tfrecord" in name:
+            _uncache(upload)
         if self.headers["content-range"].endswith("/*"):
             self._begin(308, 0, range=f"bytes=0-{upload.stat().st_size - 1}")
             return
         checksum = self.headers["x-goog-hash"].removeprefix("crc32c=")
-        name = bytes.fromhex(query["name"]).decode()
         self._answer({"crc32c": checksum, **_published(upload, name)})
 
     def do_DELETE(self) -> None:

@@ -31,6 +31,12 @@ class Bundled:
         return replace(self, batch=permute(self.batch, order))
 
     @property
+    def is_mostly_tuples(self) -> bool:
+        last = self.batch.column(self.batch.num_columns - 1)
+        is_tuples = self.others < self.batch.num_columns and pa.types.is_binary(last.type)
+        return is_tuples and 2 * last.nbytes > self.batch.nbytes
+
+    @property
     def full_bytes(self) -> int:
         return self.bundled_bytes + full_bytes(self.batch.select(range(self.others)))
 

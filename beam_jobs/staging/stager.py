@@ -81,8 +81,6 @@ class Stager:
     def __init__(self, job: Job, order: int, staged_id: int, stream: IO[bytes], log: RejectLog):
         self._job, self._order, self._id, self._stream = job, order, staged_id, stream
         self.log = log
-        # On a local disk, compressing costs more time than it saves.
-        self._codec = "lz4" if storage.is_remote(job.staging) else None
         self._portions: list[Portion] = []
         self.size = self.dropped = 0
 
@@ -132,6 +130,9 @@ class Stager:
         batch, full = bundled.batch, bundled.full_bytes
         encoded = encoded_size(schema, own, settings.layout, settings.compression, order, full)
         memory = max(full, rows)
+        # On a local disk, and for tuples, compressing costs more time than it saves.
+        is_worth_it = storage.is_remote(self._job.staging) and not bundled.is_mostly_tuples
+        codec = "lz4" if is_worth_it else None
         ends = itertools.accumulate(counts)
         for (name, shard), count, end in zip(targets, counts, ends, strict=True):
             if not count:
@@ -142,7 +143,7 @@ class Stager:
                 blocks = min(blocks, coarse.most_blocks(share, memory, encoded, settings))
             starts = [end - count + count * block // blocks for block in range(blocks + 1)]
             sizes = [
-                write_block(self._stream, batch.slice(low, high - low), self._codec)
+                write_block(self._stream, batch.slice(low, high - low), codec)
                 for low, high in itertools.pairwise(starts)
             ]
             packed = np.array(sizes, "<u4").tobytes()

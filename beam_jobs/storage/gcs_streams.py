@@ -11,6 +11,7 @@ from google.cloud.storage.fileio import BlobWriter
 from beam_jobs.errors import RUN_AGAIN, Unavailable
 from beam_jobs.storage.gcs_client import connected, download
 from beam_jobs.storage.store import FileInfo, changed
+from beam_jobs.storage.unsent import Unsent
 from tfreader.files.gcs import TIMEOUT, Connection
 from tfreader.files.gcs_faults import is_damage
 from tfreader.format.text import printable
@@ -79,6 +80,7 @@ class Upload(BlobWriter):
         with connected(path, "write") as link:
             options = {"content_type": _content_type(path), "checksum": "crc32c", **link.options}
             super().__init__(link.blob(path), CHUNK, ignore_flush=True, **options)
+        self._buffer = Unsent()
 
     def close(self) -> None:
         """Python closes a stream that it collects, and the client would then publish a part."""

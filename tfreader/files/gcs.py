@@ -5,9 +5,11 @@ import functools
 import os
 import re
 import threading
+import time
 import types
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 import google.auth
 import requests
@@ -25,7 +27,7 @@ from tfreader.format.text import printable, quoted
 T = TypeVar("T")
 
 TIMEOUT = (10, 60)  # seconds to connect, and of silence
-SLICE = 1 << 16  # bytes of a request that must leave within the time allowed for silence
+SLICE = 1 << 18  # bytes of a request that must leave within the time allowed for silence
 FIRST_DELAY, LONGEST_DELAY = 0.25, 32.0
 # A service that has answered is worth waiting for. One that never has is probably out of reach.
 PATIENCE, PATIENCE_AT_FIRST = 300.0, 10.0
@@ -52,6 +54,20 @@ class _Adapter(requests.adapters.HTTPAdapter):
             request.body = [body[start : start + SLICE] for start in range(0, len(body), SLICE)]
             options["timeout"] = TIMEOUT[1]
         return super().send(request, *arguments, **options)
+
+
+class _Session(AuthorizedSession):
+    """Looks for proxies in the environment once a second. Each look costs a third of a request."""
+
+    _found: tuple[object, Any] = (None, None)
+
+    def merge_environment_settings(self, url: Any, *given: Any) -> Any:  # type: ignore[override]
+        key = urlsplit(url)[:2], repr(given), int(time.monotonic())
+        known, settings = self._found
+        if known != key:
+            settings = super().merge_environment_settings(url, *given)
+            self._found = key, settings
+        return settings
 
 
 def split(path: str) -> tuple[str, str]:
@@ -90,7 +106,7 @@ class Connection:
         self._anonymous = anonymous and not emulator
         self._answered = False
         self._buckets: set[str] = set()
-        session = AuthorizedSession(credentials, refresh_status_codes=() if anonymous else (401,))
+        session = _Session(credentials, refresh_status_codes=() if anonymous else (401,))
         session.hooks["response"].append(self._inspect)
         for scheme in ("https://", "http://"):  # the default pool keeps 10 connections
             session.mount(scheme, _Adapter(pool_maxsize=256))
