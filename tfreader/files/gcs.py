@@ -61,7 +61,7 @@ class _Session(AuthorizedSession):
 
     _found: tuple[object, Any] = (None, None)
 
-    def merge_environment_settings(self, url: Any, *given: Any) -> Any:  # type: ignore[override]
+    def merge_environment_settings(self, url: Any, *given: Any) -> Any:
         key = urlsplit(url)[:2], repr(given), int(time.monotonic())
         known, settings = self._found
         if known != key:

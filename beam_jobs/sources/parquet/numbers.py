@@ -1,14 +1,15 @@
 """Levels, dictionary indices and lengths of texts, from the bytes of a Parquet page.
 
 A few bytes can stand for a billion numbers, so each decoder gives only as many as it is asked for.
-Damaged bytes give wrong numbers, and never a read outside the page.
+Damaged bytes give wrong numbers, and never a read outside the page. Runs that are cut short give
+numbers that no level or index can be.
 """
 
 from collections.abc import Callable
 
 import numpy as np
 
-from tfreader.kernels.memory import inline, kernel
+from tfreader.kernels.memory import address, inline, kernel, load64
 
 Integers = Callable[[int], np.ndarray]  # the next so many
 STEP = 1 << 18  # the most to ask for at once
@@ -40,7 +41,10 @@ def _varint(data: np.ndarray, at: int) -> tuple[int, int]:
 
 
 @kernel
-def _runs(data: np.ndarray, width: int, state: np.ndarray, out: np.ndarray) -> None:
+def _runs(
+    data: np.ndarray, start: int, width: int, exact: bool, state: np.ndarray, out: np.ndarray
+) -> None:
+    """`start` is the address of `data`."""
     at, left, bit, packed = state[0], state[1], state[2], state[3]
     done = 0
     while done < out.size and (left or 0 <= at < data.size):
@@ -50,15 +54,24 @@ def _runs(data: np.ndarray, width: int, state: np.ndarray, out: np.ndarray) -> N
             left = 8 * (header >> 1) if packed else header >> 1
             at += (header >> 1) * width if packed else (width + 7) >> 3
         count = min(left, out.size - done)
-        if packed:
+        end, own = bit + (count if packed else 1) * width, out[done : done + count]
+        if end > 8 * data.size or not left or (exact and at > data.size):
+            at = -1
+            break
+        if packed and end + 64 <= 8 * data.size:
             for index in range(count):
-                out[done + index] = _bits(data, bit + index * width, width)
-            bit += count * width
+                place = bit + index * width
+                own[index] = load64(start + (place >> 3)) >> (place & 7) & ((1 << width) - 1)
+        elif packed:
+            for index in range(count):
+                own[index] = _bits(data, bit + index * width, width)
         else:
-            value = _bits(data, bit, width)
+            value = _bits(data, bit, (width + 7) & -8)
             for index in range(count):
-                out[done + index] = value
-        done, left = done + count, left - count
+                own[index] = value
+        done, left, bit = done + count, left - count, end if packed else bit
+    for index in range(done, out.size):
+        out[index] = 0xFFFFFFFF if width else 0
     state[0], state[1], state[2], state[3] = at, left, bit, packed
 
 
@@ -102,9 +115,14 @@ def _decoder(fill: Callable[..., None], *arguments: object) -> Integers:
     return take
 
 
-def run_lengths(data: np.ndarray, width: int) -> Integers:
-    """Numbers of so many bits, in runs that are either repeated or packed."""
-    return _decoder(_runs, data, min(width, 32), np.zeros(4, np.int64))
+def run_lengths(data: np.ndarray, width: int, exact: bool = False) -> Integers:
+    """Numbers of so many bits, in runs that are either repeated or packed.
+
+    Some writers leave out the unused end of the last run. With `exact`, that run counts as damaged.
+    """
+    if width > 32:
+        raise ValueError("numbers are wider than 32 bits")
+    return _decoder(_runs, data, address(data), width, exact, np.zeros(4, np.int64))
 
 
 def plain_lengths(data: np.ndarray) -> Integers:

@@ -1,14 +1,20 @@
 """The pages of a Parquet column chunk, which pyarrow does not show.
 
-What is damaged, or is not understood, raises ValueError, LookupError or TypeError.
+What is damaged, or is not understood, raises one of DOUBTS.
 """
 
+import io
 import struct
+import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
+
+DOUBTS = (ValueError, LookupError, TypeError, RecursionError)
 
 # The format's numbers for kinds of pages, and for encodings.
 DATA, DICTIONARY, DATA_V2 = 0, 2, 3
@@ -104,6 +110,12 @@ class Page:
     details: dict[int, Any]
     stored: memoryview
     codec: str
+    checksum: int | None = None
+
+    def checked(self) -> "Page":
+        if self.checksum is not None and zlib.crc32(self.stored) != self.checksum % 2**32:
+            raise ValueError("a page fails its checksum")
+        return self
 
     @property
     def entries(self) -> int:
@@ -121,6 +133,10 @@ class Page:
         """The repetition levels, the definition levels and the values of a data page."""
         if self.kind == DATA_V2:
             first, both = self.details[6], self.details[6] + self.details[5]
+            if not 0 <= first <= both <= min(len(self.stored), self.size) or (
+                first and not repeated
+            ):
+                raise ValueError("levels do not fit their page")
             levels = np.frombuffer(self.stored[:both], np.uint8)
             codec = self.codec if self.details.get(7, True) else "UNCOMPRESSED"
             values = _decompressed(self.stored[both:], self.size - both, codec)
@@ -130,6 +146,8 @@ class Page:
             if present and encoding != RLE:
                 raise ValueError("levels are in an obsolete encoding")
             end = 4 + int.from_bytes(rest[:4].tobytes(), "little") if present else 0
+            if end > len(rest):
+                raise ValueError("levels do not fit their page")
             sections.append(rest[4:end])
             rest = rest[end:]
         return [*sections, rest]
@@ -139,4 +157,21 @@ def read_page(stream: IO[bytes], codec: str) -> Page:
     """The next data page or dictionary page."""
     header = _fields(stream)
     kind, size, stored = header[1], header[2], header[3]
-    return Page(kind, size, header[_DETAILS[kind]], memoryview(_read(stream, stored)), codec)
+    content = memoryview(_read(stream, stored))
+    return Page(kind, size, header[_DETAILS[kind]], content, codec, header.get(4))
+
+
+def of_chunk(stream: IO[bytes], chunk: pq.ColumnChunkMetaData, buffer_bytes: int) -> Iterator[Page]:
+    """The pages of a column chunk. Several of these can share a stream."""
+    start = min(filter(None, (chunk.dictionary_page_offset, chunk.data_page_offset)))
+    stored = pa.PythonFile(stream, "r").get_stream(start, chunk.total_compressed_size)
+    buffered = io.BufferedReader(stored, min(chunk.total_compressed_size, buffer_bytes))
+    left = chunk.num_values
+    while left > 0:
+        page = read_page(buffered, chunk.compression)
+        if page.kind != DICTIONARY:
+            if not 0 <= page.entries <= left:
+                raise ValueError("a page has more values than its column")
+            left -= page.entries
+        yield page
+        del page  # it may be large, and so may the next

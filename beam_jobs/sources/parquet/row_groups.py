@@ -5,7 +5,7 @@ import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import IO, Any, Self
+from typing import IO, Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,22 +13,19 @@ import pyarrow.parquet as pq
 from beam_jobs.errors import JobError
 from beam_jobs.schema.evidence import Place
 from beam_jobs.schema.hints import flag
-from beam_jobs.schema.nested import FlatColumn, as_tensor, flatten, schema_leaves
+from beam_jobs.schema.nested import FlatColumn, schema_leaves
 from beam_jobs.sources.csv.options import CsvOptions
 from beam_jobs.sources.listing import Source
 from beam_jobs.sources.options import Inputs
 from beam_jobs.sources.parquet import vectors
-from beam_jobs.sources.parquet.dictionaries import expanded, repetitive_texts
+from beam_jobs.sources.parquet.batches import BATCH_BYTES, group_batches
 from beam_jobs.sources.parquet.fetching import fetched_groups, open_for_columns
-from beam_jobs.sources.parquet.sizes import ByteOffsets, group_sizes
 from beam_jobs.sources.parquet.vectors import Vector
 from beam_jobs.sources.table import Candidate, Check, Targets
 from beam_jobs.sources.typed import FlatRows, GroupedTable
 from beam_jobs.storage.compression import damage_reported
 from tfreader.format.text import listed, quoted
 
-_BATCH_BYTES = 8 << 20
-_MOST_BATCH_ROWS = 1 << 13
 _BUFFERED_BYTES = 64 << 20  # over all columns
 
 
@@ -65,17 +62,12 @@ def _is_parquet(head: bytes, name: str) -> bool:
 
 
 @contextlib.contextmanager
-def _opened(
-    stream: IO[bytes], source: Source, groups: range = range(0), positions: Sequence[int] = ()
-) -> Iterator[pq.ParquetFile]:
-    """For reading the columns at `positions` in these groups."""
+def _opened(stream: IO[bytes], source: Source, columns: int = 1) -> Iterator[pq.ParquetFile]:
+    """For reading so many columns."""
     with damage_reported(source.name, "Parquet", pa.ArrowException, UnicodeDecodeError):
-        metadata, columns = pq.read_metadata(stream), max(len(positions), 1)
         yield pq.ParquetFile(
             stream,
-            metadata=metadata,
-            read_dictionary=list(repetitive_texts(metadata, groups, positions)),
-            buffer_size=min(max(_BUFFERED_BYTES // columns, 1 << 14), 4 << 20),
+            buffer_size=min(max(_BUFFERED_BYTES // max(columns, 1), 1 << 14), 4 << 20),
             pre_buffer=False,
             coerce_int96_timestamp_unit="us",  # in nanoseconds, dates beyond 2262 wrap around
             page_checksum_verification=True,
@@ -117,29 +109,6 @@ def _vectors_in_parts(found: ParquetFormat, targets: Targets) -> str:
     )
 
 
-def _flat(batch: pa.RecordBatch, leaves: Sequence[FlatColumn]) -> list[pa.Array]:
-    columns = (flat for column in batch.columns for flat in flatten(expanded(column)))
-    return [
-        as_tensor(column, leaf.shape) if leaf.shape else column
-        for column, leaf in zip(columns, leaves, strict=True)
-    ]
-
-
-def _group_batches(
-    reader: Any, group: int, positions: Sequence[int], sizes: ByteOffsets
-) -> Iterator[pa.RecordBatch]:
-    """The reader itself takes leaves by position, which names with dots or twins need."""
-
-    def count(start: int) -> int:
-        return min(sizes.fitting(start, _BATCH_BYTES), _MOST_BATCH_ROWS)
-
-    done = 0
-    for batch in reader.iter_batches(count(0), [group], list(positions), use_threads=False):
-        yield batch
-        done += len(batch)
-        reader.set_batch_size(count(done))
-
-
 @dataclass(frozen=True)
 class ParquetFile(GroupedTable):
     format: ParquetFormat
@@ -175,7 +144,7 @@ class ParquetFile(GroupedTable):
             columns = iter(flat)
             parts = [list(itertools.islice(columns, len(span))) for span in spans]
             try:
-                for rows in vectors.joined(count, parts, _BATCH_BYTES):
+                for rows in vectors.joined(count, parts, BATCH_BYTES):
                     yield rows
                     done += rows[0]
             except vectors.BadVector as error:
@@ -189,13 +158,12 @@ class ParquetFile(GroupedTable):
         chosen, rows = dict(zip(positions, leaves, strict=True)), 0
         with (
             open_for_columns(source) as stream,
-            _opened(stream, source, groups, positions) as opened,
+            _opened(stream, source, len(positions)) as opened,
         ):
             for group in fetched_groups(stream, opened.metadata, groups, positions):
-                sizes = group_sizes(stream, opened.metadata, group, chosen)
-                for batch in _group_batches(opened.reader, group, positions, sizes):
-                    rows += len(batch)
-                    yield len(batch), _flat(batch, leaves)
+                for count, columns in group_batches(stream, opened, group, chosen):
+                    rows += count
+                    yield count, columns
         if rows != expected:
             problem = f"row groups of {expected:,} rows hold {rows:,}"
             remedy = "Fetch or write it again, or leave it out."

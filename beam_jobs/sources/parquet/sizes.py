@@ -4,14 +4,12 @@ Dictionaries, runs and shared prefixes make stored sizes no guide. Each column i
 closely as it must be: in the footer, then in its pages' headers, then at the lengths in a page.
 """
 
-import io
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from beam_jobs.schema.nested import FlatColumn
@@ -23,6 +21,7 @@ _SMALL_PAGE_BYTES = 4 << 20  # such a page of plain texts counts as even: Arrow 
 _SHORT_TEXT_BYTES = 128  # in a dictionary of such texts, each counts as the longest
 _UNKNOWN_ROW_BYTES = 128 << 10
 _READ_BYTES = 4 << 20
+_NO_LENGTHS = np.zeros(0, np.uint32)
 _EXPANDING = {"PLAIN_DICTIONARY", "RLE_DICTIONARY", "DELTA_BYTE_ARRAY"}
 
 Marks = tuple[Sequence[int] | np.ndarray, Sequence[int] | np.ndarray]  # rows, and bytes before each
@@ -62,14 +61,15 @@ def _text_lengths(page: pages.Page, values: np.ndarray, dictionary: np.ndarray) 
 class _Walk:
     """Goes through the pages of one column chunk, counting rows and bytes."""
 
-    def __init__(self, column: pq.ColumnSchema, spacing: int) -> None:
+    def __init__(
+        self, column: pq.ColumnSchema, spacing: int, dictionary: np.ndarray | None
+    ) -> None:
         self._spacing, self._entry_bytes = spacing, _entry_bytes(column)
         self._is_text = column.physical_type == "BYTE_ARRAY"
         self._repetition = column.max_repetition_level
         self._definition = column.max_definition_level
-        self._dictionary = np.zeros(0, np.uint32)  # the lengths of its texts
-        self._longest = 0
-        self.entries = self.rows = self.bytes = 0
+        self._dictionary = _NO_LENGTHS if dictionary is None else dictionary  # of its texts
+        self._longest = self.rows = self.bytes = 0
 
     def _even_bytes(self, page: pages.Page) -> int | None:
         """The most that each entry takes, unless that would be far more than most of them do."""
@@ -115,12 +115,11 @@ class _Walk:
 
     def marks(self, page: pages.Page) -> Iterator[Marks]:
         if page.kind == pages.DICTIONARY:
-            if self._is_text:
+            if self._is_text and self._dictionary is _NO_LENGTHS:
                 count = min(page.entries, page.size // 4)
                 self._dictionary = numbers.plain_lengths(page.content())(count)
-                self._longest = int(self._dictionary.max(initial=0))
+            self._longest = int(self._dictionary.max(initial=0))
             return
-        self.entries += page.entries
         if not self._repetition and (size := self._flat_bytes(page)):
             yield [self.rows], [self.bytes]
             self.rows, self.bytes = self.rows + page.entries, self.bytes + size
@@ -132,17 +131,18 @@ class _Walk:
 
 
 def column_sizes(
-    stream: IO[bytes], column: pq.ColumnSchema, chunk: pq.ColumnChunkMetaData, spacing: int
+    stream: IO[bytes],
+    column: pq.ColumnSchema,
+    chunk: pq.ColumnChunkMetaData,
+    spacing: int,
+    dictionary: np.ndarray | None = None,
 ) -> ByteOffsets:
-    """From the pages of a column chunk, with a mark about every `spacing` bytes."""
-    start = min(filter(None, (chunk.dictionary_page_offset, chunk.data_page_offset)))
-    stored = pa.PythonFile(stream, "r").get_stream(start, chunk.total_compressed_size)
-    buffered = io.BufferedReader(stored, min(chunk.total_compressed_size, _READ_BYTES))
-    walk, marks = _Walk(column, spacing), list[Marks]()
-    while walk.entries < chunk.num_values:
-        page = pages.read_page(buffered, chunk.compression)
-        if page.kind != pages.DICTIONARY and page.entries > chunk.num_values:
-            raise ValueError("a page has more values than its column")
+    """From the pages of a column chunk, with a mark about every `spacing` bytes.
+
+    `dictionary` has the lengths of the dictionary's texts, where they are known already.
+    """
+    walk, marks = _Walk(column, spacing, dictionary), list[Marks]()
+    for page in pages.of_chunk(stream, chunk, _READ_BYTES):
         marks += walk.marks(page)
         del page  # it may be large, and so may the next
     rows, before = zip(*marks, ([walk.rows], [walk.bytes]), strict=True)
@@ -159,7 +159,11 @@ def _most_bytes(column: pq.ColumnSchema, chunk: pq.ColumnChunkMetaData) -> int:
 
 
 def group_sizes(
-    stream: IO[bytes], metadata: pq.FileMetaData, group: int, leaves: dict[int, FlatColumn]
+    stream: IO[bytes],
+    metadata: pq.FileMetaData,
+    group: int,
+    leaves: dict[int, FlatColumn],
+    dictionaries: Mapping[int, np.ndarray],
 ) -> ByteOffsets:
     """Of the columns at the positions of `leaves`, together."""
     chunks, schema = metadata.row_group(group), metadata.schema
@@ -175,8 +179,9 @@ def group_sizes(
         if _most_bytes(column, chunk) <= _UNEXAMINED_BYTES // len(varying):
             continue
         try:
-            found.append(column_sizes(stream, column, chunk, _MARK_BYTES // len(varying)))
-        except (ValueError, LookupError, TypeError, RecursionError):
+            spacing = _MARK_BYTES // len(varying)
+            found.append(column_sizes(stream, column, chunk, spacing, dictionaries.get(position)))
+        except pages.DOUBTS:
             # Whether the pages are damaged is for Arrow to say. It gets a few rows at a time.
             row_bytes += _UNKNOWN_ROW_BYTES
     rows = np.unique(np.concatenate([[0, chunks.num_rows], *(each.rows for each in found)]))
