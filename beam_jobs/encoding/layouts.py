@@ -19,7 +19,7 @@ ENCODERS: dict[str, Encoder] = {"examples": encode_examples, "packed": encode_pa
 
 _NUMBER_IDS = {kind.id for kind in (pa.int64(), pa.float32(), pa.float64())}
 _SAMPLE_BYTES = 1 << 20
-_SAMPLE_COLUMNS = 2048  # of numbers; a table with twice as many is judged by some of them
+_SAMPLE_COLUMNS = 256  # of numbers; a table with twice as many is judged by some of them
 
 
 def encoded(

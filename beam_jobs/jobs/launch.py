@@ -53,7 +53,7 @@ def launch(
             _set_workers(how, placed, shards or listed_sources(placed, previous))
         if may_submit and not how.waits:
             return runners.submit(build, how, where.output)
-        counters = runners.run(build, how, where, report)
+        counters = runners.run(build, how, where, arguments.sources, report)
     return Outcome(where.output, read_committed(where.output), previous, counters)
 
 

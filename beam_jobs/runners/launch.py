@@ -103,10 +103,12 @@ def place(launch: Launch, where: Destination, sources: Sequence[str]) -> str:
     return submission.place(launch.options, where, sources)
 
 
-def run(build: Build, launch: Launch, where: Destination, report: Report) -> Counter[str]:
+def run(
+    build: Build, launch: Launch, where: Destination, sources: Sequence[str], report: Report
+) -> Counter[str]:
     """Returns the job's counters once it has ended."""
     if launch.is_local:
-        is_remote = storage.is_remote(where.output) or storage.is_remote(where.staging_dir)
+        is_remote = any(map(storage.is_remote, (where.output, where.staging_dir, *sources)))
         return run_locally(build, launch.options, launch.local_workers, is_remote, report)
     if not launch.is_dataflow:
         return portable.run(build, launch.runner, launch.options, where)

@@ -19,7 +19,7 @@ from tfreader.format.manifest import Shard
 # Sketches merge in a fixed tree, so that their figures do not depend on the runner.
 FAN_IN, LEVELS = 16, 3
 _LEDGERS_AT_ONCE = 4
-_LARGE_SKETCH_BYTES = 32 << 20  # with a smaller one, freed pages are better used again
+_LARGE_SKETCH_BYTES = 64 << 20  # with a smaller one, freed pages are better used again
 
 
 @dataclass(frozen=True)

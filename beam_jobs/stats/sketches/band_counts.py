@@ -164,9 +164,12 @@ def _evict(table: BandCounts, out: BandCounts, floats: bool, keep: np.ndarray) -
         for at in range(values.size):
             lost = max(lost, credits[at] * (not keep[at]))
         out.errors[feature] += lost
+        first = marked
         for at in range(values.size):
             value = out.values[to] = values[at]
             out.counts[to], out.credits[to] = counts[at], max(credits[at] - lost, 0)
-            key = np.float64(value).view(np.int64) if floats else np.int64(value)
-            marks[marked] = _mark_of(key, feature, size)
+            marks[marked] = np.float64(value).view(np.int64) if floats else np.int64(value)
             to, marked = to + keep[at], marked + (not keep[at])
+        keys = marks[first:marked]
+        for at in range(keys.size):  # in a loop of its own, which can take several at a step
+            keys[at] = _mark_of(keys[at], feature, size)
