@@ -53,14 +53,16 @@ def encoded_size(
     `order` is that in which they will be written, and `memory` their `full_bytes` in it.
     """
     numbers = [at for at, kind in enumerate(batch.schema.types) if kind.id in _NUMBER_IDS]
-    if (step := len(numbers) // _SAMPLE_COLUMNS) < 2:
+    if len(numbers) < 2 * _SAMPLE_COLUMNS:
         return _sampled_size(schema, batch, layout, compression, order, memory)
 
     def size_of(places: list[int]) -> int:
         own = tuple(schema[place] for place in places)
         return _sampled_size(own, batch.select(places), layout, compression, order, None)
 
-    some, others = numbers[::step], sorted(set(range(len(schema))).difference(numbers))
+    # Not by stride, since columns often come in pairs.
+    some = sorted(np.random.default_rng(0).choice(numbers, _SAMPLE_COLUMNS, replace=False).tolist())
+    others = sorted(set(range(len(schema))).difference(numbers))
     return size_of(some) * len(numbers) // len(some) + (size_of(others) if others else 0)
 
 

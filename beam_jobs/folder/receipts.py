@@ -12,6 +12,8 @@ from beam_jobs.errors import JobError
 from beam_jobs.folder.job import Job
 from tfreader.kernels.crc import crc32c
 
+_HEADER_BYTES = 12  # a checksum of all the rest, and the size of the pickle
+
 
 class _Unpickler(pickle.Unpickler):
     """Builds our own dataclasses only: who can write to a bucket must not get to run code."""
@@ -40,10 +42,11 @@ def unpack(content: bytes) -> Any:
 
 
 def save(job: Job, receipt_id: int, value: object) -> None:
-    """The value may hold one `PickleBuffer`, which is never copied, and comes back as a view."""
+    """The value may hold one `PickleBuffer`. It follows the pickle, and comes back as a view."""
     large: list[Any] = []
     content = pickle.dumps(value, 5, buffer_callback=large.append)
     assert len(large) <= 1
+    content += bytes(-(_HEADER_BYTES + len(content)) % 8)  # so that its arrays are aligned
     parts = [len(content).to_bytes(8, "little"), content, *large]
     checksum = functools.reduce(lambda so_far, part: crc32c(part, so_far), parts, 0)
     path = job.staged_path(receipt_id, "receipt")
@@ -63,7 +66,8 @@ def find(job: Job, receipt_id: int) -> Any:
         content = memoryview(storage.read(job.staged_path(receipt_id, "receipt")))
     except FileNotFoundError:
         return None
-    checksum, size, rest = content[:4], int.from_bytes(content[4:12], "little"), content[12:]
+    checksum, rest = content[:4], content[_HEADER_BYTES:]
+    size = int.from_bytes(content[4:_HEADER_BYTES], "little")
     if not rest or crc32c(content[4:]).to_bytes(4, "little") != checksum:
         return None
     try:

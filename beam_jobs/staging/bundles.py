@@ -24,7 +24,7 @@ _KEY = b"bundles"
 @dataclass(frozen=True)
 class Bundled:
     batch: pa.RecordBatch
-    others: int  # its first columns, which are no bundles
+    plain_count: int  # of the columns before the bundles
     bundled_bytes: int  # that the bundles will have as columns again
 
     def permuted(self, order: np.ndarray) -> "Bundled":
@@ -33,12 +33,12 @@ class Bundled:
     @property
     def is_mostly_tuples(self) -> bool:
         last = self.batch.column(self.batch.num_columns - 1)
-        is_tuples = self.others < self.batch.num_columns and pa.types.is_binary(last.type)
+        is_tuples = self.plain_count < self.batch.num_columns and pa.types.is_binary(last.type)
         return is_tuples and 2 * last.nbytes > self.batch.nbytes
 
     @property
     def full_bytes(self) -> int:
-        return self.bundled_bytes + full_bytes(self.batch.select(range(self.others)))
+        return self.bundled_bytes + full_bytes(self.batch.select(range(self.plain_count)))
 
 
 def with_bundles(batch: pa.RecordBatch) -> Bundled:
@@ -56,17 +56,17 @@ def with_bundles(batch: pa.RecordBatch) -> Bundled:
     types = []
     if len(short) >= LEAST_ALIKE:
         places.append(short)
+        rest = sorted(set(rest).difference(short))
         bundles.append(tuples.joined([columns[place] for place in short]))
         size += sum(tuples.bytes_as_column(columns[place]) for place in short)
         types = [str(columns[place].type) for place in short]
     if not bundles:
         return Bundled(batch, len(columns), 0)
-    staged = batch.select(sorted(set(rest).difference(*places)))
+    staged = batch.select(rest)
     for number, bundle in enumerate(bundles):
         staged = staged.append_column(f" bundle {number}", bundle)
     layout = json.dumps([batch.schema.names, places, types], separators=(",", ":"))
-    others = staged.num_columns - len(bundles)
-    return Bundled(staged.replace_schema_metadata({_KEY: layout}), others, size)
+    return Bundled(staged.replace_schema_metadata({_KEY: layout}), len(rest), size)
 
 
 def as_columns(
@@ -78,9 +78,9 @@ def as_columns(
     for number, places in enumerate(bundles, batches[0].num_columns - len(bundles)):
         parts = [batch.column(number) for batch in batches]
         if pa.types.is_binary(parts[0].type):
-            own = tuples.parted(parts, list(map(pa.type_for_alias, types)), order)
+            own = tuples.split(parts, list(map(pa.type_for_alias, types)), order)
         else:
-            own = matrices.parted(parts if order is None else [arranged(parts, order)])
+            own = matrices.split(parts if order is None else [arranged(parts, order)])
         columns |= zip(places, own, strict=True)
     fields = {place: pa.field(names[place], column.type) for place, column in columns.items()}
     for number, place in enumerate([place for place in range(len(names)) if place not in columns]):

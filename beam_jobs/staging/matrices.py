@@ -52,7 +52,7 @@ def joined(columns: Sequence[pa.Array]) -> pa.Array:
     return pa.FixedSizeListArray.from_arrays(values, len(columns))
 
 
-def parted(matrices: Sequence[pa.Array]) -> list[pa.Array]:
+def split(matrices: Sequence[pa.Array]) -> list[pa.Array]:
     """The columns of all their rows."""
     rows, width = sum(map(len, matrices)), matrices[0].type.list_size
     values = _transposed(list(map(_items, matrices)), width)

@@ -1,6 +1,6 @@
 """Columns of numbers and short texts as a single binary column, with a *tuple* for each row.
 
-A tuple starts with a byte for each column: 0 for a null, or else one more than the value's size.
+A tuple's *head* has a byte for each column: 0 for a null, or else one more than the value's size.
 The values follow, and a number lacks its leading zero bytes. That saves about a third of Arrow's
 bytes, and a shuffle moves a row in one piece.
 """
@@ -92,19 +92,19 @@ def _join(columns: np.ndarray, offsets: np.ndarray, out: int) -> None:
 
 
 @kernel
-def _count(starts: np.ndarray, marks: np.ndarray, nulls: np.ndarray) -> None:
-    """Add up each column's first bytes in `marks`, and count those that are 0 in `nulls`."""
+def _count(starts: np.ndarray, totals: np.ndarray, nulls: np.ndarray) -> None:
+    """Add up the heads in `totals`, and count their zeros in `nulls`."""
     for top in range(0, starts.size, _TILE):
         for head in starts[top : top + _TILE]:
-            warm(head, marks.size)
+            warm(head, totals.size)
         for head in starts[top : top + _TILE]:
-            for index in range(marks.size):
-                marks[index] += load8(head + index)
+            for index in range(totals.size):
+                totals[index] += load8(head + index)
                 nulls[index] += load8(head + index) == 0
 
 
 @inline
-def _part_column(
+def _split_column(
     width: int, column: np.ndarray, index: int, spans: np.ndarray, cursors: np.ndarray, top: int
 ) -> None:
     """Take the next value from each of these tuples, which are the rows from `top` on."""
@@ -132,7 +132,7 @@ def _part_column(
 
 
 @kernel
-def _part(every: np.ndarray, columns: np.ndarray, cursors: np.ndarray) -> None:
+def _split(every: np.ndarray, columns: np.ndarray, cursors: np.ndarray) -> None:
     for top in range(0, every.shape[0], _TILE):
         spans = every[top : top + _TILE]
         for at in range(spans.shape[0]):
@@ -141,11 +141,11 @@ def _part(every: np.ndarray, columns: np.ndarray, cursors: np.ndarray) -> None:
         for index in range(columns.shape[0]):
             # With the width as a constant, each call is compiled to a tight loop of its own.
             if columns[index, WIDTH] == _TEXT:
-                _part_column(np.int64(_TEXT), columns[index], index, spans, cursors, top)
+                _split_column(np.int64(_TEXT), columns[index], index, spans, cursors, top)
             elif columns[index, WIDTH] == 8:
-                _part_column(np.int64(8), columns[index], index, spans, cursors, top)
+                _split_column(np.int64(8), columns[index], index, spans, cursors, top)
             else:
-                _part_column(np.int64(4), columns[index], index, spans, cursors, top)
+                _split_column(np.int64(4), columns[index], index, spans, cursors, top)
 
 
 def _bounds(column: pa.Array) -> np.ndarray:
@@ -178,6 +178,7 @@ def joined(columns: Sequence[pa.Array]) -> pa.Array:
     assert len(columns) >= 8
     rows = len(columns[0])
     most = rows * len(columns) + sum(column.nbytes for column in columns)
+    assert most < 2**31
     offsets, data = allocate(rows + 1, np.int32), allocate(most)
     _join(np.array(list(map(_describe, columns)), np.int64), offsets, address(data))
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data[: offsets[-1]])]
@@ -201,22 +202,23 @@ def _spans(tuples: pa.Array) -> np.ndarray:
     return np.column_stack([bounds[:-1], bounds[1:], np.full(len(tuples), bounds[-1])])
 
 
-def parted(
+def split(
     parts: Sequence[pa.Array], types: Sequence[pa.DataType], order: np.ndarray | None
 ) -> list[pa.Array]:
-    """The columns of all their rows, in `order` if there is one."""
+    """The columns of all their rows, permuted by `order` if there is one."""
     spans = np.concatenate(list(map(_spans, parts)))
-    rows, (marks, nulls) = len(spans), np.zeros((2, len(types)), np.int64)
-    _count(spans[:, START].copy(), marks, nulls)
+    rows, (totals, nulls) = len(spans), np.zeros((2, len(types)), np.int64)
+    _count(spans[:, START].copy(), totals, nulls)
     if order is not None:
+        assert len(order) == rows
         spans = spans.take(order, axis=0)
-    sizes = (marks - rows + nulls).tolist()
+    sizes = (totals - rows + nulls).tolist()
     buffers = [_buffers(kind, rows, size) for kind, size in zip(types, sizes, strict=True)]
     described = [
         (_WIDTHS[kind], own[1].address, own[-1].address, 0, own[0].address, 0)
         for kind, own in zip(types, buffers, strict=True)
     ]
-    _part(spans, np.array(described, np.int64), np.empty(_TILE, np.int64))
+    _split(spans, np.array(described, np.int64), np.empty(_TILE, np.int64))
     return [
         pa.Array.from_buffers(kind, rows, own if missing else [None, *own[1:]], missing)
         for kind, own, missing in zip(types, buffers, nulls.tolist(), strict=True)
@@ -224,7 +226,7 @@ def parted(
 
 
 def bytes_as_column(column: pa.Array) -> int:
-    """Of a column that `fits`, once it has been parted again."""
+    """Of a column that `fits`, once it has been split again."""
     width, rows = _WIDTHS[column.type], len(column)
     text = int(_bounds(column)[-1] - _bounds(column)[0]) if width == _TEXT else 0
     return rows * (width or 4) + text + bool(column.null_count) * -(-rows // 8)

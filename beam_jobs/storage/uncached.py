@@ -1,7 +1,7 @@
-"""Write a local file past the page cache, on another thread.
+"""Write a dataset's local files past the page cache, on another thread.
 
 Nothing reads a shard while its job runs. Caching it would cost a tenth of the job's CPU time, and
-push out the staged blocks.
+push out the staged blocks. A file under one block is written in the ordinary way.
 """
 
 import contextlib
@@ -80,7 +80,7 @@ class _Blocks:
 
 @contextlib.contextmanager
 def uncached(path: str) -> Iterator[IO[bytes]]:
-    """A new file, which is on the disk when the `with` block has ended."""
+    """A new file, with only `write` and `fileno`. It is on the disk when the block has ended."""
     with io.FileIO(path, "w") as file:
         with Behind(_Disk(file), Room(_WAITING_BYTES), buffered=BLOCK_BYTES) as behind:
             blocks = _Blocks(file, behind)

@@ -48,7 +48,7 @@ def test_bundles_give_back_their_columns(seed):
     first, second = random.permutation(rows), random.permutation(rows)
 
     staged = bundles.with_bundles(batch).permuted(first)
-    assert staged.others < staged.batch.num_columns < batch.num_columns
+    assert staged.plain_count < staged.batch.num_columns < batch.num_columns
     assert staged.full_bytes == full_bytes(permute(batch, first))
 
     low, high = sorted(random.choice(rows, 2))
@@ -70,3 +70,11 @@ def test_small_integers_and_short_texts_take_a_byte_more_than_their_values():
     batch = pa.record_batch(columns, [f"c{number}" for number in range(16)])
     (tuples,) = bundles.with_bundles(batch).batch.columns
     assert tuples.to_pylist() == [b"\2\4" * 8 + b"\xc8abc" * 8, bytes(16), b"\1" * 16]
+
+
+@pytest.mark.parametrize(("other", "expected"), [("a" * 255, True), ("a" * 9999, False)])
+def test_a_batch_says_whether_tuples_are_most_of_its_bytes(other, expected):
+    columns = [pa.array([other]), *[pa.array(["b" * 50])] * 16]
+    batch = pa.record_batch(columns, [f"c{number}" for number in range(17)])
+    assert bundles.with_bundles(batch).is_mostly_tuples == expected
+    assert not bundles.with_bundles(batch.select([0, 1])).is_mostly_tuples

@@ -3,6 +3,7 @@
 import datetime
 import http.client
 import ssl
+import types
 
 import google.auth
 import pytest
@@ -108,3 +109,20 @@ def test_the_time_limit_of_an_upload_is_for_each_slice(server, monkeypatch):
     storage.write(PATH, content)
     assert max(size for size, _ in sent) == 65_536
     assert {seconds for _, seconds in sent} == {60}
+
+
+def test_proxies_are_found_for_each_host_and_again_after_a_second(monkeypatch):
+    session, now = gcs._Session(gcs.AnonymousCredentials()), [0.0]
+    monkeypatch.setattr(gcs, "time", types.SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setenv("no_proxy", "near.test")
+
+    def proxy(host):
+        found = session.merge_environment_settings(f"http://{host}/a", {}, None, None, None)
+        return found["proxies"].get("http")
+
+    monkeypatch.setenv("http_proxy", "http://127.0.0.1:1")
+    assert (proxy("near.test"), proxy("far.test")) == (None, "http://127.0.0.1:1")
+    monkeypatch.setenv("http_proxy", "http://127.0.0.1:2")
+    assert proxy("far.test") == "http://127.0.0.1:1"
+    now[0] += 1
+    assert proxy("far.test") == "http://127.0.0.1:2"

@@ -187,6 +187,16 @@ def trailing_zeros(_: Any, value: Any) -> Any:
 
 
 @intrinsic
+def minus_one(_: Any, bits: Any) -> Any:
+    """It wraps around. Numba's own subtraction is undefined where only the top bit is set."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.sub(args[0], _I64(1))
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
 def count_ones(_: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.ctpop(args[0])

@@ -19,6 +19,7 @@ from tfreader.kernels.memory import (
     load32,
     load64,
     matches64,
+    minus_one,
     store8,
     store32,
     trailing_zeros,
@@ -147,12 +148,12 @@ def _plain_cells(
     while True:
         stops = matches64(block, np.int64(LF)) | matches64(block, np.int64(CR))
         stops |= matches64(block, quote)
-        ends = matches64(block, delimiter) & (stops - 1) & ~stops
+        ends = matches64(block, delimiter) & minus_one(stops) & ~stops
         while ends:
             stop = block + trailing_zeros(ends)
             store32(cells + 8 * cell, at - text)
             store32(cells + 8 * cell + 4, stop - text)
-            at, cell, ends = stop + 1, cell + 1, ends & (ends - 1)
+            at, cell, ends = stop + 1, cell + 1, ends & minus_one(ends)
         if stops:
             return at, cell
         block += 64

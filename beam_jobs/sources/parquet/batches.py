@@ -7,12 +7,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from beam_jobs.schema.nested import FlatColumn, as_tensor, flatten
-from beam_jobs.sources.parquet import pages, texts
+from beam_jobs.sources.parquet import texts
 from beam_jobs.sources.parquet.sizes import ByteOffsets, group_sizes
 from beam_jobs.sources.typed import FlatRows
 
 BATCH_BYTES = 8 << 20
 _MOST_BATCH_ROWS = 1 << 13
+# A wider table has short batches, and a `TextReader` for each column would cost more than it saves.
+_MOST_COLUMNS = 128
 
 Leaves = dict[int, FlatColumn]  # by position
 
@@ -57,7 +59,8 @@ def _with_own_texts(
     readers = {
         position: texts.TextReader(stream, schema.column(position), chunks.column(position))
         for position in leaves
-        if texts.suits(schema.column(position), chunks.column(position))
+        if len(leaves) <= _MOST_COLUMNS
+        and texts.suits(schema.column(position), chunks.column(position))
     }
     dictionaries = {position: own.dictionary_sizes for position, own in readers.items()}
     sizes = group_sizes(stream, opened.metadata, group, leaves, dictionaries)
@@ -82,7 +85,7 @@ def group_batches(
             yield count, columns
             done += count
         return
-    except pages.DOUBTS:
+    except texts.Doubt:
         pass
     sizes = group_sizes(stream, opened.metadata, group, leaves, {})
     for count, columns in _by_arrow(opened, group, leaves, sizes):

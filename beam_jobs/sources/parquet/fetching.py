@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 
 from beam_jobs import storage
 from beam_jobs.sources.listing import Source
+from beam_jobs.sources.parquet import pages
 from beam_jobs.storage.prefetch import HELD_BYTES, Prefetched
 
 _TOGETHER_BYTES = HELD_BYTES // 3  # of small row groups that are fetched at once
@@ -25,7 +26,7 @@ def open_for_columns(source: Source) -> Iterator[IO[bytes]]:
 
 def _chunk_ranges(group: pq.RowGroupMetaData, positions: Sequence[int]) -> Iterator[range]:
     for chunk in map(group.column, positions):
-        start = min(filter(None, (chunk.dictionary_page_offset, chunk.data_page_offset)), default=0)
+        start = pages.start_of(chunk)
         yield range(start, start + chunk.total_compressed_size)
 
 

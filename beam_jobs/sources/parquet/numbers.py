@@ -71,7 +71,7 @@ def _runs(
                 own[index] = value
         done, left, bit = done + count, left - count, end if packed else bit
     for index in range(done, out.size):
-        out[index] = 0xFFFFFFFF if width else 0
+        out[index] = 0xFFFFFFFF if width or exact else 0
     state[0], state[1], state[2], state[3] = at, left, bit, packed
 
 

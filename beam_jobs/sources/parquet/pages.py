@@ -30,6 +30,9 @@ _CODECS = {
     "LZ4": "lz4_raw",
     "LZ4_RAW": "lz4_raw",
 }
+# With these, a page that decompresses to too few bytes is refused. With others its end is unset.
+CHECKED_CODECS = ("UNCOMPRESSED", "SNAPPY", "ZSTD")
+_MOST_BYTES = 2**31  # sizes are int32
 _HADOOP_FRAME = struct.Struct(">II")
 
 # Types in Thrift's compact protocol.
@@ -37,7 +40,7 @@ _TRUE, _FALSE, _INTEGERS, _BINARY, _STRUCT = 1, 2, (4, 5, 6), 8, 12
 
 
 def _read(stream: IO[bytes], size: int) -> bytes:
-    if size < 0 or len(data := stream.read(size)) < size:
+    if not 0 <= size < _MOST_BYTES or len(data := stream.read(size)) < size:
         raise ValueError("a page is cut short")
     return data
 
@@ -93,6 +96,12 @@ def _from_hadoop(data: memoryview, size: int) -> bytes | pa.Buffer:
 
 def _decompressed(data: memoryview, size: int, codec: str) -> np.ndarray:
     content: Any = data
+    if len(data) and codec == "SNAPPY":  # which starts with its size
+        is_sound = _varint(io.BytesIO(data[:5])) == size
+    else:
+        is_sound = len(data) == size or (len(data) > 0 and codec != "UNCOMPRESSED")
+    if not (is_sound and 0 <= size < _MOST_BYTES):
+        raise ValueError("a page has a wrong size")
     try:
         if len(data) and codec in _CODECS:
             content = pa.decompress(data, size, _CODECS[codec])
@@ -161,10 +170,13 @@ def read_page(stream: IO[bytes], codec: str) -> Page:
     return Page(kind, size, header[_DETAILS[kind]], content, codec, header.get(4))
 
 
+def start_of(chunk: pq.ColumnChunkMetaData) -> int:
+    return min(filter(None, (chunk.dictionary_page_offset, chunk.data_page_offset)), default=0)
+
+
 def of_chunk(stream: IO[bytes], chunk: pq.ColumnChunkMetaData, buffer_bytes: int) -> Iterator[Page]:
     """The pages of a column chunk. Several of these can share a stream."""
-    start = min(filter(None, (chunk.dictionary_page_offset, chunk.data_page_offset)))
-    stored = pa.PythonFile(stream, "r").get_stream(start, chunk.total_compressed_size)
+    stored = pa.PythonFile(stream, "r").get_stream(start_of(chunk), chunk.total_compressed_size)
     buffered = io.BufferedReader(stored, min(chunk.total_compressed_size, buffer_bytes))
     left = chunk.num_values
     while left > 0:

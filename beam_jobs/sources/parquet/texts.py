@@ -1,8 +1,6 @@
-"""Read a flat column of texts that has a dictionary, about twice as fast as Arrow does.
+"""Read a flat column of texts that has a dictionary, about twice as fast as Arrow does."""
 
-What is damaged, or is not understood, raises one of `pages.DOUBTS`.
-"""
-
+import contextlib
 import itertools
 from collections.abc import Iterator
 from typing import IO, NamedTuple
@@ -17,8 +15,21 @@ from tfreader.kernels.memory import address, copy, copy16, kernel, load32
 
 _ENCODINGS = {"PLAIN", "PLAIN_DICTIONARY", "RLE_DICTIONARY", "RLE", "BIT_PACKED"}
 _STEP = 1 << 14  # rows that are located at once
+_LEAST_ROWS = _STEP  # fewer are not worth the Python that each chunk takes
 _BUFFER_BYTES = 1 << 14
 _NULL = -1  # as a size
+
+
+class Doubt(Exception):
+    """The pages are damaged, or are not understood."""
+
+
+@contextlib.contextmanager
+def _doubting() -> Iterator[None]:
+    try:
+        yield
+    except pages.DOUBTS as error:
+        raise Doubt(error) from error
 
 
 class _Texts(NamedTuple):
@@ -90,24 +101,34 @@ def _plain(content: np.ndarray, at: int, count: int) -> tuple[_Texts, int]:
     return found, end
 
 
+def _presence(levels: numbers.Integers | None, rows: int) -> np.ndarray:
+    """Which of the next rows have a value. A required column has no levels."""
+    if levels is None:
+        return np.ones(rows, bool)
+    if (own := levels(rows)).max() > 1:
+        raise ValueError("a page has a wrong level")
+    return own == 1
+
+
 def _rows(page: pages.Page, is_optional: bool, dictionary: _Texts) -> Iterator[_Texts]:
     _, defined, values = page.sections(False, is_optional)
-    levels, at = numbers.run_lengths(defined, int(is_optional), exact=True), 0
+    levels = numbers.run_lengths(defined, 1, exact=True) if is_optional else None
     if page.encoding in pages.INDICES:
         next_indices = numbers.run_lengths(values[1:], int(values[:1].sum()), exact=True)
     elif page.encoding != pages.PLAIN:
         raise ValueError("a page has an encoding that the footer does not list")
+    at = 0
     for done in range(0, page.entries, _STEP):
-        own = levels(min(_STEP, page.entries - done))
-        is_present = own == is_optional
+        is_present = _presence(levels, min(_STEP, page.entries - done))
         count = int(np.count_nonzero(is_present))
-        if page.encoding == pages.PLAIN:
-            (known, at), indices = _plain(values, at, count), np.arange(count, dtype=np.uint32)
+        if page.encoding == pages.PLAIN:  # as a writer goes on once its dictionary is full
+            known, at = _plain(values, at, count)
+            indices = np.arange(count, dtype=np.uint32)
         else:
             known, indices = dictionary, next_indices(count)
-        found = _Texts(known.content, *np.empty((2, len(own)), np.int32))
-        if own.max() > 1 or not _choose(known, indices, is_present, found.starts, found.sizes):
-            raise ValueError("a page has a wrong level or index")
+        found = _Texts(known.content, *np.empty((2, len(is_present)), np.int32))
+        if not _choose(known, indices, is_present, found.starts, found.sizes):
+            raise ValueError("a page has a wrong index")
         yield found
 
 
@@ -129,13 +150,20 @@ def _column(parts: list[_Texts]) -> pa.Array:
 
 def suits(column: pq.ColumnSchema, chunk: pq.ColumnChunkMetaData) -> bool:
     is_flat = column.path == column.name and not column.max_repetition_level
-    is_text = column.logical_type.type == "STRING"
-    return is_flat and is_text and chunk.has_dictionary_page and {*chunk.encodings} <= _ENCODINGS
+    return (
+        is_flat
+        and column.logical_type.type == "STRING"
+        and chunk.has_dictionary_page
+        and chunk.num_values >= _LEAST_ROWS
+        and chunk.compression in pages.CHECKED_CODECS
+        and _ENCODINGS.issuperset(chunk.encodings)
+    )
 
 
 class TextReader:
-    """Of a column chunk that `suits`."""
+    """Of a column chunk that `suits`. It may raise `Doubt`."""
 
+    @_doubting()
     def __init__(
         self, stream: IO[bytes], column: pq.ColumnSchema, chunk: pq.ColumnChunkMetaData
     ) -> None:
@@ -148,6 +176,7 @@ class TextReader:
         by_page = (_rows(page.checked(), is_optional, dictionary) for page in every)
         self._unread, self._held = itertools.chain.from_iterable(by_page), dictionary.cut(0, 0)
 
+    @_doubting()
     def take(self, count: int) -> pa.Array:
         parts = []
         while count > len(self._held.sizes):

@@ -1,7 +1,6 @@
 """Our reader of texts with a dictionary, against Arrow's."""
 
 import io
-import itertools
 import random
 
 import pyarrow as pa
@@ -13,6 +12,11 @@ from beam_jobs.sources.parquet import batches, texts
 from tests.harness import head, ingest_without_beam
 
 WORDS = ["", "a", "é" * 8, "x" * 16, "y" * 17, "z" * 300]
+
+
+@pytest.fixture(autouse=True)
+def few_rows_suit(monkeypatch):
+    monkeypatch.setattr(texts, "_LEAST_ROWS", 1)
 
 
 def written(table, **options):
@@ -44,7 +48,7 @@ def test_any_pages_give_their_texts_in_batches_of_any_size(seed, monkeypatch):
     schema = pa.schema([pa.field("text", pa.string(), nullable=gaps > 0 or seed % 2)])
     content = written(
         pa.table({"text": values}, schema),
-        compression=dice.choice(["none", "snappy", "zstd", "gzip", "lz4"]),
+        compression=dice.choice(["none", "snappy", "zstd"]),
         data_page_version=dice.choice(["1.0", "2.0"]),
         version=dice.choice(["1.0", "2.6"]),
         data_page_size=dice.choice([100, 1 << 20]),
@@ -61,20 +65,40 @@ def test_any_pages_give_their_texts_in_batches_of_any_size(seed, monkeypatch):
         batch.validate(full=True)
         found += batch.to_pylist()
     assert found == values
-    with pytest.raises(ValueError, match="too few rows"):
+    with pytest.raises(texts.Doubt, match="too few rows"):
         reader.take(1)
 
 
-@pytest.mark.parametrize("has_checksums", [False, True])
-@pytest.mark.parametrize("page_version", ["1.0", "2.0"])
-def test_a_damaged_page_never_gives_rows_that_arrow_would_not(has_checksums, page_version):
-    dice = random.Random(0)
-    table = pa.table({"text": dice.choices([None, "ab", "c", "def", "g", "hij"], k=60)})
+def damaged(sound):
+    """Each bit of the pages flipped, and each pair of their bytes set to 0 and to 255."""
+    size = pq.read_metadata(io.BytesIO(sound)).row_group(0).column(0).total_compressed_size
+    for at in range(4, 3 + size):
+        flipped = [bytes([sound[at] ^ 1 << bit]) for bit in range(8)]
+        for new in *flipped, bytes(2), b"\xff\xff":
+            yield sound[:at] + new + sound[at + len(new) :]
+
+
+@pytest.mark.parametrize(
+    ("words", "codec", "page_version", "has_checksums"),
+    [
+        (["yes", "no"], "none", "1.0", False),
+        ([None, "ab", "c", "def", "g", "hij"], "none", "1.0", False),
+        ([None, "ab", "c", "def", "g", "hij"], "none", "2.0", True),
+        ([None, "ab" * 9, "abc" * 9], "snappy", "1.0", False),
+        (["ab" * 9, "abc" * 9], "snappy", "2.0", False),
+        ([None, "ab" * 9], "zstd", "2.0", False),
+        (["ihe" * 8, "he" * 9], "lz4", "1.0", False),
+    ],
+)
+def test_a_damaged_page_never_gives_rows_that_arrow_would_not(
+    words, codec, page_version, has_checksums
+):
+    values = random.Random(0).choices(words, k=40) + words[-1:] * 20
+    table = pa.table({"text": values}, pa.schema([pa.field("text", pa.utf8(), None in words)]))
     options = {"write_page_checksum": has_checksums, "data_page_version": page_version}
-    sound = written(table, compression="none", data_page_size=8, write_batch_size=20, **options)
-    size, refused = pq.read_metadata(io.BytesIO(sound)).row_group(0).total_byte_size, 0
-    for at, bit in itertools.product(range(4, 4 + size), range(8)):
-        content = sound[:at] + bytes([sound[at] ^ 1 << bit]) + sound[at + 1 :]
+    sound = written(table, compression=codec, data_page_size=1, write_batch_size=20, **options)
+    refused = 0
+    for content in damaged(sound):
         try:
             found = ours(content)
         except (OSError, pa.ArrowException):
@@ -94,7 +118,7 @@ def test_after_a_doubt_arrow_gives_the_rest_of_the_rows(monkeypatch):
         calls.append(count)
         if len(calls) == 3:
             monkeypatch.setattr(batches, "_MOST_BATCH_ROWS", 9)
-            raise ValueError("not understood")
+            raise texts.Doubt("not understood")
         return take(reader, count)
 
     monkeypatch.setattr(batches, "_MOST_BATCH_ROWS", 7)
@@ -116,3 +140,9 @@ def test_a_job_reads_such_texts_beside_other_columns(arrow, tmp_path):
     pq.write_table(pa.table(columns), path, row_group_size=12_000)
     ingest_without_beam([path], tmp_path / "out", shuffle=False)
     assert head(tmp_path / "out") == pa.table(columns).to_pylist()
+
+
+def test_a_wide_table_is_left_to_arrow(monkeypatch):
+    monkeypatch.delattr(texts, "TextReader")
+    table = pa.table({f"c{number}": ["a", "b"] for number in range(200)})
+    assert ours(written(table)) == rows_of([table.columns])
