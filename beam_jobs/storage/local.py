@@ -14,7 +14,6 @@ from typing import IO
 
 from beam_jobs.errors import JobError
 from beam_jobs.storage.store import FileInfo, changed
-from beam_jobs.storage.uncached import uncached
 from tfreader.format.files import absolute
 from tfreader.format.text import printable
 
@@ -139,6 +138,8 @@ class LocalStore:
 
     @contextlib.contextmanager
     def create(self, path: str, *, durable: bool = True) -> Iterator[IO[bytes]]:
+        from beam_jobs.storage.uncached import uncached  # --help should not wait for Arrow
+
         folder, name = os.path.split(path)
         partial = os.path.join(folder, f".{name}.{uuid.uuid4().hex[:8]}.partial")
         try:

@@ -14,6 +14,7 @@ from beam_jobs.sources.parquet import numbers, pages
 from tfreader.kernels.memory import address, copy, copy16, kernel, load32
 
 _ENCODINGS = {"PLAIN", "PLAIN_DICTIONARY", "RLE_DICTIONARY", "RLE", "BIT_PACKED"}
+_PLAIN_DICTIONARY = (pages.PLAIN, pages.INDICES[0])  # as new and old writers call it
 _STEP = 1 << 14  # rows that are located at once
 _LEAST_ROWS = _STEP  # fewer are not worth the Python that each chunk takes
 _BUFFER_BYTES = 1 << 14
@@ -169,8 +170,12 @@ class TextReader:
     ) -> None:
         every = pages.of_chunk(stream, chunk, _BUFFER_BYTES)
         first = next(every, None)
-        if first is None or first.kind != pages.DICTIONARY:
-            raise ValueError("the dictionary does not come first")
+        if (
+            first is None
+            or first.kind != pages.DICTIONARY
+            or first.encoding not in _PLAIN_DICTIONARY
+        ):
+            raise ValueError("no plain dictionary comes first")
         dictionary, _ = _plain(first.checked().content(), 0, first.entries)
         self.dictionary_sizes, is_optional = dictionary.sizes, column.max_definition_level > 0
         by_page = (_rows(page.checked(), is_optional, dictionary) for page in every)
