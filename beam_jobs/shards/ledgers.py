@@ -51,19 +51,17 @@ def group_of(written: Written) -> tuple[str, int, str]:
 def merged_ledgers(job: Job, parts: Iterable[Written]) -> tuple[list[bytes], Accumulator]:
     """The index of each part and the statistics of all, which must come in order."""
     indexes, accumulator = [], Accumulator((), job.settings.vocab_size)
-    is_large = False
     ids = [part.receipt for part in parts]
     threads = _LEDGERS_AT_ONCE if storage.is_remote(job.staging) else 1
     for start in range(0, len(ids), threads):  # a ledger can be large, so few are held
         some = ids[start : start + threads]
         for ledger in overlapped(functools.partial(receipts.load, job), some, threads):
-            if is_large := len(ledger.sketch) > _LARGE_SKETCH_BYTES:
+            if len(ledger.sketch) > _LARGE_SKETCH_BYTES:
                 release_unused()
             indexes.append(ledger.index)
             accumulator.merge(Accumulator.from_bytes(ledger.sketch))
             del ledger
-    if is_large:
-        release_unused()
+    release_unused()
     return indexes, accumulator
 
 
