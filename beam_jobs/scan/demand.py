@@ -23,8 +23,8 @@ from beam_jobs.staging.stager import Portion, block_count
 from beam_jobs.storage.gcs_streams import CHUNK
 from beam_jobs.storage.stretches import request_count
 
-# For a GB of rows as Arrow: what `clicks` takes in docs/performance.md, and a little more for
-# compression and transfer. Each further staged copy, as for groups, costs a share of that.
+# For a GB of rows as Arrow: what `clicks` takes in a bucket on loopback, and a third more for a
+# real network. Each further staged copy, as for groups, costs a share of that.
 _CORE_SECONDS, _COPY_SHARE = 20, 0.2
 _DEALT_CHUNKS = 512  # the others are taken to be like them
 
