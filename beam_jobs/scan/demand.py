@@ -40,6 +40,11 @@ class Size:
     scanned_bytes: int  # the rows as Arrow
     output_bytes: int
     is_coarse: bool = False
+    saved_bytes: int = 0  # of `scanned_bytes`, by staging rows as tuples
+
+    @property
+    def block_bytes(self) -> int:
+        return self.scanned_bytes - self.saved_bytes
 
 
 @dataclass(frozen=True)
@@ -83,6 +88,7 @@ def sampled(surveyed: Surveyed, expected: Estimate) -> Size:
         scanned_bytes=expected.scanned_bytes,
         output_bytes=expected.output_bytes,
         is_coarse=surveyed.survey.job.is_coarse,
+        saved_bytes=expected.scanned_bytes - expected.block_bytes,
     )
 
 
@@ -98,9 +104,8 @@ def typical(
     else:
         pieces = math.ceil(files / (piece_size // file_bytes))
     chunks = pieces * math.ceil(rows * columns / pieces / CHUNK_CELLS)
-    return Size(
-        files, source_bytes, pieces, chunks, rows, columns, 399 * rows, 695 * rows, is_coarse
-    )
+    counts = files, source_bytes, pieces, chunks, rows, columns
+    return Size(*counts, 399 * rows, 695 * rows, is_coarse, saved_bytes=140 * rows)
 
 
 def _fetches(size: Size, shards: int, settings: WriteSettings) -> Load:
@@ -112,7 +117,7 @@ def _fetches(size: Size, shards: int, settings: WriteSettings) -> Load:
     if size.is_coarse:
         encoded = size.output_bytes // chunks
         blocks = min(blocks, coarse.most_blocks(memory, memory, encoded, settings))
-    block_sizes = np.full(blocks, memory // blocks, "<u4").tobytes()
+    block_sizes = np.full(blocks, max(size.block_bytes // chunks, 1) // blocks, "<u4").tobytes()
     portions = [(file, Portion("", rows, memory, 0, 0, block_sizes)) for file in range(dealt)]
     share = min(math.ceil(shards * dealt / chunks), rows * dealt)
     reads = read_bytes = 0
@@ -136,16 +141,17 @@ def _sorting(size: Size) -> Load:
     while (fan_out := sizes.fan_out(weight, sizes.ROUNDS - rounds)) > 1:
         parts, weight, rounds = parts + tasks * fan_out, weight // fan_out, rounds + 1
     copies = sizes.staged_bytes(size.scanned_bytes, size.rows)
-    reads = Load(reads=parts + 2 * size.chunks, read_bytes=copies + size.scanned_bytes)
+    copies = copies * size.block_bytes // max(size.scanned_bytes, 1)
+    reads = Load(reads=parts + 2 * size.chunks, read_bytes=copies + size.block_bytes)
     return _staged(tasks * (rounds + 1), copies) + reads
 
 
 def demand(size: Size, settings: WriteSettings) -> Demand:
     shards = max(shard_counts({"": (size.rows, size.output_bytes)}, settings)[""], 1)
-    staging = _staged(size.pieces, size.scanned_bytes) + _fetches(size, shards, settings)
+    staging = _staged(size.pieces, size.block_bytes) + _fetches(size, shards, settings)
     if settings.is_placed:
-        staging += _staged(size.pieces, size.scanned_bytes)
-        staging += Load(reads=2 * size.chunks, read_bytes=2 * size.scanned_bytes)
+        staging += _staged(size.pieces, size.block_bytes)
+        staging += Load(reads=2 * size.chunks, read_bytes=2 * size.block_bytes)
     if settings.groups:
         staging += _sorting(size)
     ledgers = shards + shards // (FAN_IN - 1)  # the statistics of shards, and of groups of them
@@ -155,7 +161,7 @@ def demand(size: Size, settings: WriteSettings) -> Demand:
     parts = max(size.pieces, size.files, 1)
     reads = size.files + parts * request_count(size.source_bytes // parts)
     writes = shards + size.output_bytes // CHUNK
-    copied = staging.written_bytes - size.scanned_bytes
+    copied = staging.written_bytes - size.block_bytes
     return Demand(
         sources=Load(reads=reads, read_bytes=size.source_bytes),
         staging=staging,

@@ -15,6 +15,7 @@ from beam_jobs.schema.chunk import RowError
 from beam_jobs.sources.chunks import PieceReader
 from beam_jobs.sources.pieces import Piece
 from beam_jobs.staging.assign import assign
+from beam_jobs.staging.bundles import with_bundles
 from beam_jobs.staging.convert import convert
 from beam_jobs.staging.rules import UNPLACED, StagingRules
 from beam_jobs.staging.stager import as_batch
@@ -27,7 +28,8 @@ class Estimate:
     rows: Mapping[str, int]  # by split
     output_bytes: int
     staged_bytes: int  # of all the copies
-    scanned_bytes: int  # of the first
+    scanned_bytes: int  # the rows as Arrow
+    block_bytes: int  # of the first copy
     chunks: float
     sampled_rows: int
     bad_rows: list[str]  # the first in each sample
@@ -68,15 +70,17 @@ def _sample(piece: Piece, weight: int, survey: Survey) -> Iterator[Estimate]:
         batch = as_batch(schema, columns, chunk.rows.count)
         size = len(batch) and encoded_size(schema, batch, settings.layout, settings.compression)
         bad = next(iter(chunk.rows.bad), None) if piece.parts[0].confirmed else None
-        found.append((counts, size, full_bytes(batch), bad, Findings(chunk.evidence)))
+        blocks = len(batch) and with_bundles(batch).block_bytes
+        found.append((counts, size, full_bytes(batch), blocks, bad, Findings(chunk.evidence)))
         if (memory := memory + full_bytes(batch)) > 8 << 20:
             break
     scale = weight / max(sum(read), 1)
-    for counts, size, memory, bad, findings in found:
+    for counts, size, memory, blocks, bad, findings in found:
         yield Estimate(
             rows={name: round(n * scale) for name, n in counts.items()},
             output_bytes=round(size * scale),
-            staged_bytes=round(memory * scale),
+            staged_bytes=round(blocks * scale),
+            block_bytes=round(blocks * scale),
             scanned_bytes=round(memory * scale),
             chunks=scale,
             sampled_rows=round(sum(counts.values())),
@@ -96,17 +100,18 @@ def estimate(surveyed: Surveyed) -> Estimate:
     rows = Counter(dict.fromkeys(surveyed.survey.staging.splits, 0))
     for part in parts:
         rows.update(part.rows)
-    staged = sum(part.staged_bytes for part in parts)
-    settings, scanned = surveyed.survey.job.settings, staged
-    if settings.is_placed:
-        staged += scanned
+    scanned = sum(part.scanned_bytes for part in parts)
+    blocks = sum(part.block_bytes for part in parts)
+    settings = surveyed.survey.job.settings
+    staged = 2 * blocks if settings.is_placed else blocks
     if settings.groups:
-        staged += sizes.staged_bytes(scanned, rows.total())
+        staged += sizes.staged_bytes(scanned, rows.total()) * blocks // max(scanned, 1)
     return Estimate(
         rows=rows,
         output_bytes=sum(part.output_bytes for part in parts),
         staged_bytes=staged,
         scanned_bytes=scanned,
+        block_bytes=blocks,
         chunks=sum(part.chunks for part in parts),
         sampled_rows=sum(part.sampled_rows for part in parts),
         bad_rows=[text for part in parts for text in part.bad_rows],

@@ -40,6 +40,12 @@ class Bundled:
     def full_bytes(self) -> int:
         return self.bundled_bytes + full_bytes(self.batch.select(range(self.plain_count)))
 
+    @property
+    def block_bytes(self) -> int:
+        """`full_bytes`, less what the bundles save."""
+        bundles = self.batch.columns[self.plain_count :]
+        return self.full_bytes - self.bundled_bytes + sum(bundle.nbytes for bundle in bundles)
+
 
 def with_bundles(batch: pa.RecordBatch) -> Bundled:
     """The batch must have rows."""
