@@ -107,7 +107,7 @@ def test_the_time_limit_of_an_upload_is_for_each_slice(server, monkeypatch):
     monkeypatch.setattr(http.client.HTTPConnection, "send", noted)
     server.rule = lambda request: Answer(200 if content in request.body else 400, b"{}")
     storage.write(PATH, content)
-    assert max(size for size, _ in sent) == 262_144
+    assert max(size for size, _ in sent) == 65_536
     assert {seconds for _, seconds in sent} == {60}
 
 

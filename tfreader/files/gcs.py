@@ -27,7 +27,7 @@ from tfreader.format.text import printable, quoted
 T = TypeVar("T")
 
 TIMEOUT = (10, 60)  # seconds to connect, and of silence
-SLICE = 1 << 18  # bytes of a request that must leave within the time allowed for silence
+SLICE = 1 << 16  # bytes of a request that must leave within the time allowed for silence
 FIRST_DELAY, LONGEST_DELAY = 0.25, 32.0
 # A service that has answered is worth waiting for. One that never has is probably out of reach.
 PATIENCE, PATIENCE_AT_FIRST = 300.0, 10.0
