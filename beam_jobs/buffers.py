@@ -1,4 +1,4 @@
-"""Memory for a job's kernels to write to."""
+"""Memory for a job's kernels to read and write."""
 
 import ctypes
 import platform
@@ -14,6 +14,11 @@ def allocate(count: int, dtype: Any = np.uint8) -> np.ndarray:
     """An unset, padded array from Arrow's pool, which reuses pages that malloc would return."""
     buffer = pa.allocate_buffer(int(count) * np.dtype(dtype).itemsize + PADDING)
     return np.frombuffer(buffer, dtype, int(count))
+
+
+def offsets_of(texts: pa.Array) -> np.ndarray:
+    """Where each of some strings or bytes starts in their buffer, and where the last ends."""
+    return np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, 4 * texts.offset)
 
 
 def release_unused() -> None:

@@ -15,7 +15,7 @@ from tfreader.kernels.crc import masked_crc
 from tfreader.kernels.examples import BYTES, FLOAT, INT
 from tfreader.kernels.memory import (
     copy,
-    copy16,
+    copy_padded,
     count_ones,
     inline,
     is_valid,
@@ -31,7 +31,7 @@ from tfreader.kernels.memory import (
     store64,
     trailing_zeros,
     valid_bits,
-    warm,
+    warm_rows,
 )
 
 # KEY is the encoded key. VALID is a bitmap and VALID_FROM the bit of row 0. ROWS holds the int32
@@ -95,14 +95,6 @@ def _put_bytes(at: int, values: int, first: int, last: int) -> int:
 def put_header(at: int, tag: int, size: int) -> int:
     store8(at, tag)
     return _put_varint(at + 1, size)
-
-
-@inline
-def _copy_padded(to: int, source: int, size: int) -> None:
-    copy16(to, source)
-    while size > 16:
-        to, source, size = to + 16, source + 16, size - 16
-        copy16(to, source)
 
 
 @inline
@@ -253,13 +245,13 @@ def _put_short_entries(
                 return row
             at = load64(cursors + 8 * row)
             store16(at, 0x0A | (key_size + size + 6) << 8)
-            _copy_padded(at + 2, key, key_size)
+            copy_padded(at + 2, key, key_size)
             at += 2 + key_size
             # 12 n+4 KIND n+2 0A n
             store64(at, (0x0A02000412 | kind << 16) + size * 0x010001000100)
             at += 6
             if kind == BYTES:
-                _copy_padded(at, value, size)
+                copy_padded(at, value, size)
             elif kind == FLOAT:
                 store32(at, value)
             elif size <= 4:
@@ -290,19 +282,6 @@ def _put_column(columns: np.ndarray, index: int, cursors: int, row: int, high: i
         row += 1
 
 
-@inline
-def _warm_column(columns: np.ndarray, index: int, low: int, high: int) -> None:
-    """The processor cannot foresee reads that take a little of each of many columns."""
-    kind, values = columns[index, KIND], columns[index, VALUES]
-    if columns[index, ROWS] != 0:
-        return
-    width = 8 if kind == INT else 4
-    warm(values + width * low, width * (high - low))
-    if kind == BYTES:
-        start = load32(values + 4 * low)
-        warm(columns[index, TEXT] + start, load32(values + 4 * high) - start)
-
-
 @kernel
 def locate(sizes: np.ndarray, offsets: np.ndarray) -> None:
     """Set `offsets`, which is one longer than `sizes`, to where each framed record starts."""
@@ -324,8 +303,9 @@ def write(
     """Write the records of rows `low` to `high` at `out`. `cursors` is scratch, 8 bytes a row."""
     base = out - offsets[low]
     tile = _WIDE_TILE if columns.shape[0] > _WIDE else _TILE
-    for index in range(columns.shape[0]):
-        _warm_column(columns, index, low, high)
+    for column in columns:  # the processor cannot foresee reads that take a little of each
+        if column[ROWS] == 0:
+            warm_rows(column[VALUES], 8 if column[KIND] == INT else 4, column[TEXT], low, high)
     for first in range(low, high, tile):
         last = min(first + tile, high)
         for row in range(first, last):

@@ -3,13 +3,15 @@
 import numpy as np
 import pyarrow as pa
 
+from beam_jobs.buffers import offsets_of
+
 
 def _is_ascii(values: pa.Array) -> bool:
     """One pass over all their bytes, where Arrow would make a call for each value."""
-    _, offsets, text = values.buffers()
+    text = values.buffers()[2]
     if not len(values) or not text:
         return True
-    bounds = np.frombuffer(offsets, np.int32, len(values) + 1, 4 * values.offset)
+    bounds = offsets_of(values)
     return np.frombuffer(text, np.uint8)[bounds[0] : bounds[-1]].max(initial=0) < 128
 
 

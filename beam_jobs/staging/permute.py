@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from beam_jobs.buffers import allocate
+from beam_jobs.buffers import allocate, offsets_of
 from tfreader.kernels.memory import (
     address,
     copy,
@@ -91,7 +91,7 @@ def _permuted(column: pa.Array, order: np.ndarray) -> pa.Array:
         bitmap = allocate(-(-rows // 8))
         _take_bits(valid.address, column.offset, order, address(bitmap))
     if is_text:
-        bounds, text = np.frombuffer(values, np.int32, rows + 1, 4 * column.offset), rest[0]
+        bounds, text = offsets_of(column), rest[0]
         taken = [allocate(rows + 1, np.int32), allocate(bounds[-1] - bounds[0])]
         span = (text.address, text.size) if text else (0, 0)
         starts = allocate(rows, np.int32)

@@ -10,11 +10,11 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from beam_jobs.buffers import allocate
+from beam_jobs.buffers import allocate, offsets_of
 from beam_jobs.encoding.wire import start_of
 from tfreader.kernels.memory import (
     address,
-    copy16,
+    copy_padded,
     inline,
     is_valid,
     kernel,
@@ -27,6 +27,7 @@ from tfreader.kernels.memory import (
     store32,
     store64,
     warm,
+    warm_rows,
 )
 
 _TEXT = 0  # in place of a number's width
@@ -49,22 +50,10 @@ START, END, LIMIT = range(3)
 def _copy_text(to: int, source: int, size: int, source_end: int) -> None:
     """It may write up to 16 bytes too many."""
     if source + size + 16 <= source_end:
-        copy16(to, source)
-        for part in range(16, size, 16):
-            copy16(to + part, source + part)
+        copy_padded(to, source, size)
     else:
         for part in range(size):
             store8(to + part, load8(source + part))
-
-
-@inline
-def _warm_columns(columns: np.ndarray, low: int, high: int) -> None:
-    for column in columns:
-        values, width = column[VALUES], column[WIDTH] or 4
-        warm(values + width * low, width * (high - low))
-        if column[WIDTH] == _TEXT:
-            start = load32(values + 4 * low)
-            warm(column[TEXT] + start, load32(values + 4 * high) - start)
 
 
 @kernel
@@ -73,7 +62,9 @@ def _join(columns: np.ndarray, offsets: np.ndarray, out: int) -> None:
     offsets[0] = 0
     for row in range(rows):
         if row % _TILE == 0:
-            _warm_columns(columns, row, min(row + _TILE, rows))
+            high = min(row + _TILE, rows)
+            for column in columns:
+                warm_rows(column[VALUES], column[WIDTH] or 4, column[TEXT], row, high)
         head, at = at, at + count
         for index in range(count):
             width, values = columns[index, WIDTH], columns[index, VALUES]
@@ -148,15 +139,11 @@ def _split(every: np.ndarray, columns: np.ndarray, cursors: np.ndarray) -> None:
                 _split_column(np.int64(4), columns[index], index, spans, cursors, top)
 
 
-def _bounds(column: pa.Array) -> np.ndarray:
-    return np.frombuffer(column.buffers()[1], np.int32, len(column) + 1, 4 * column.offset)
-
-
 def fits(column: pa.Array) -> bool:
     """Whether a column that has rows can be part of tuples."""
     width = _WIDTHS.get(column.type)
     if width == _TEXT:
-        return np.diff(_bounds(column)).max() <= _LONGEST_TEXT
+        return np.diff(offsets_of(column)).max() <= _LONGEST_TEXT
     return width is not None
 
 
@@ -198,7 +185,7 @@ def _buffers(kind: pa.DataType, rows: int, text_bytes: int) -> list[pa.Buffer]:
 
 
 def _spans(tuples: pa.Array) -> np.ndarray:
-    bounds = _bounds(tuples).astype(np.int64) + start_of(tuples.buffers()[2])
+    bounds = offsets_of(tuples).astype(np.int64) + start_of(tuples.buffers()[2])
     return np.column_stack([bounds[:-1], bounds[1:], np.full(len(tuples), bounds[-1])])
 
 
@@ -228,5 +215,5 @@ def split(
 def bytes_as_column(column: pa.Array) -> int:
     """Of a column that `fits`, once it has been split again."""
     width, rows = _WIDTHS[column.type], len(column)
-    text = int(_bounds(column)[-1] - _bounds(column)[0]) if width == _TEXT else 0
+    text = int(offsets_of(column)[-1] - offsets_of(column)[0]) if width == _TEXT else 0
     return rows * (width or 4) + text + bool(column.null_count) * -(-rows // 8)

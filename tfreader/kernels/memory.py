@@ -110,6 +110,15 @@ def copy16(_: Any, to: Any, source: Any) -> Any:
     return types.void(types.int64, types.int64), generate
 
 
+@inline
+def copy_padded(to: int, source: int, size: int) -> None:
+    """It reads and writes up to 16 bytes too many."""
+    copy16(to, source)
+    while size > 16:
+        to, source, size = to + 16, source + 16, size - 16
+        copy16(to, source)
+
+
 def _equal_bytes(builder: Any, at: Any, value: Any, count: int) -> Any:
     """A word with a bit for each of so many bytes, which is set where the byte has that value."""
     vector = ir.VectorType(_I8, count)
@@ -158,6 +167,15 @@ def warm(at: int, size: int) -> None:
     """Bring bytes into the cache in order, which is far quicker than missing them one by one."""
     for line in range(at, at + size, 64):
         _touch(line)
+
+
+@inline
+def warm_rows(values: int, width: int, text: int, low: int, high: int) -> None:
+    """Of an Arrow column. Unless `text` is 0, `values` holds the offsets of texts there."""
+    warm(values + width * low, width * (high - low))
+    if text != 0:
+        start = load32(values + 4 * low)
+        warm(text + start, load32(values + 4 * high) - start)
 
 
 @intrinsic

@@ -1,4 +1,4 @@
-"""Read a flat column of texts that has a dictionary, about twice as fast as Arrow does."""
+"""Read a flat column of texts that has a dictionary, faster than Arrow does."""
 
 import contextlib
 import itertools
